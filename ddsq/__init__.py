@@ -1,0 +1,28 @@
+"""Measure a few DDS configurations, predict the rest, and recommend one."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that the command starts quickly and the Pi needs no pandas.
+_MODULES = {
+    "ddsq.errors": ("DdsqError",),
+    "ddsq.api.campaigns": ("submit", "status", "wait", "pause", "resume", "cancel", "retry", "logs"),
+    "ddsq.api.testbeds": ("doctor",),
+    "ddsq.api.data": ("import_results", "load", "export", "datasets", "convert"),
+    "ddsq.api.models": ("train", "predict", "evaluate", "reproduce"),
+    "ddsq.api.advice": ("suggest", "recommend"),
+    "ddsq.api.confirmation": ("confirm",),
+    "ddsq.api.report": ("write_report",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ddsq' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

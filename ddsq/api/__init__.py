@@ -1,0 +1,1 @@
+"""What each command does, as functions with pandas frames in and out. `import ddsq` exposes them."""

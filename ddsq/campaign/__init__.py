@@ -1,0 +1,1 @@
+"""Configurations, campaign files and sampling. Nothing here touches the network or the store."""

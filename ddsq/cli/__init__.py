@@ -1,0 +1,1 @@
+"""The `ddsq` command: parses, calls `ddsq.api`, prints. Heavy imports stay inside the commands."""

@@ -1,0 +1,26 @@
+"""Puts the commands together, and turns errors into one message and a non-zero exit."""
+
+import sys
+
+import typer
+
+from ddsq.cli import advice, campaigns, data, models, report, roles
+from ddsq.cli.output import note
+from ddsq.errors import DdsqError
+
+app = typer.Typer(
+    help="Measure a few DDS configurations, predict the rest, and recommend one.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, and with them secrets
+    rich_markup_mode=None,
+)
+for module in (campaigns, roles, data, models, advice, report):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ddsq")
+    except (DdsqError, OSError) as error:
+        note(f"error: {error}")
+        sys.exit(1)

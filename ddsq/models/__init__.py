@@ -1,0 +1,1 @@
+"""Estimators, their evaluation, and the choice of what to measure or use."""

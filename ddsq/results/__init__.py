@@ -1,0 +1,1 @@
+"""Raw output, its statistics, and the store that keeps both."""

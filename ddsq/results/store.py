@@ -1,0 +1,147 @@
+"""The store: a folder or an S3 prefix, whose files appear whole or not at all."""
+
+import json
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ddsq.errors import StoreError
+from ddsq.files import write_whole
+
+FORMAT_VERSION = 1
+MARKER = "store.json"
+
+
+class Store(ABC):
+    """Files under relative, `/`-separated paths. There is no lock and no append, since S3 has neither.
+
+    Stores can be pickled. `read` raises FileNotFoundError; all other trouble is a StoreError.
+    """
+
+    location: str  #: where it is, for messages; never holds a secret
+
+    @abstractmethod
+    def read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def write(self, path: str, content: bytes) -> None:
+        """Create or replace the file, atomically and durably."""
+
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """The sorted names of the files and folders directly in `folder`; none if it is missing."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Remove the file if it is there."""
+
+    def read_json(self, path: str) -> Any:
+        """A record that `write_json` wrote, or None. Refuses one from a later ddsq."""
+        try:
+            record = json.loads(self.read(path))
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            raise StoreError(f"{self.location}/{path} is damaged: it is not JSON") from None
+        if record["format"] > FORMAT_VERSION:
+            raise StoreError(f"{self.location}/{path} was written by a later ddsq; upgrade to read it")
+        return record["content"]
+
+    def write_json(self, path: str, content: Any) -> None:
+        self.write(path, json.dumps({"format": FORMAT_VERSION, "content": content}).encode())
+
+    def identity(self) -> str:
+        """The same however the store is reached, so that two machines can tell whether they share it."""
+        if self.read_json(MARKER) is None:
+            self.write_json(MARKER, {"id": uuid.uuid4().hex})
+        return str(self.read_json(MARKER)["id"])
+
+    @contextmanager
+    def _attempt(self, verb: str, path: str) -> Iterator[None]:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise StoreError(f"{path!r} lies outside the store")
+        try:
+            yield
+        except OSError as error:
+            if verb == "read" and isinstance(error, FileNotFoundError):
+                raise
+            raise StoreError(f"cannot {verb} {self.location}/{path}: {error.strerror or error}") from None
+
+
+class FolderStore(Store):
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root).expanduser().absolute()
+        self.location = str(self.root)
+
+    def read(self, path: str) -> bytes:
+        with self._attempt("read", path):
+            return (self.root / path).read_bytes()
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._attempt("write", path):
+            write_whole(self.root / path, content)
+
+    def names(self, folder: str) -> list[str]:
+        with self._attempt("list", folder):
+            found = os.listdir(self.root / folder) if (self.root / folder).is_dir() else []
+        return sorted(name for name in found if not name.startswith("."))
+
+    def delete(self, path: str) -> None:
+        with self._attempt("delete", path):
+            (self.root / path).unlink(missing_ok=True)
+
+
+class S3Store(Store):
+    """`s3://bucket/prefix?endpoint_override=...`, as pyarrow reads it."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        parts = urlsplit(url)
+        self._root = (parts.netloc.rpartition("@")[2] + parts.path).rstrip("/")
+        self.location = f"s3://{self._root}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return S3Store, (self._url,)
+
+    @cached_property
+    def _files(self) -> Any:
+        from pyarrow import ArrowException, fs
+
+        try:
+            return fs.FileSystem.from_uri(self._url)[0]
+        except ArrowException:  # its text would repeat the URL, with any key in it
+            raise StoreError(f"DDSQ_DATA is not a valid S3 URL for {self.location}") from None
+
+    def read(self, path: str) -> bytes:
+        with self._attempt("read", path), self._files.open_input_file(f"{self._root}/{path}") as stream:
+            return bytes(stream.read())
+
+    def write(self, path: str, content: bytes) -> None:
+        target = f"{self._root}/{path}"
+        with self._attempt("write", path), self._files.open_output_stream(target, compression=None) as stream:
+            stream.write(content)
+
+    def names(self, folder: str) -> list[str]:
+        from pyarrow.fs import FileSelector
+
+        selector = FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
+        with self._attempt("list", folder):
+            return sorted(entry.base_name for entry in self._files.get_file_info(selector))
+
+    def delete(self, path: str) -> None:
+        with self._attempt("delete", path), suppress(FileNotFoundError):
+            self._files.delete_file(f"{self._root}/{path}")
+
+
+def store_at(location: str | Path) -> Store:
+    """The store that a folder's path or an S3 URL names."""
+    scheme, is_url, _ = str(location).partition("://")
+    if is_url and scheme != "s3":
+        raise StoreError(f"the store must be a folder or an s3:// URL, not a {scheme}:// URL")
+    return S3Store(str(location)) if is_url else FolderStore(location)

@@ -1,0 +1,1 @@
+"""The benchmark programs: which commands to start, and whether their output is whole."""
