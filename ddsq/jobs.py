@@ -1,5 +1,6 @@
 """CPU jobs: plain functions that run in local processes or on the queue's workers alike."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -40,3 +41,20 @@ def run_locally(store: Store, jobs: Sequence[Job]) -> Iterator[tuple[Job, Any]]:
 
 def _with_job(store: Store, job: Job) -> tuple[Job, Any]:
     return job, run_job(store, job)
+
+
+def results_in_order(
+    runner: Runner, store: Store, jobs: Sequence[Job], progress: Progress | None = None
+) -> list[Any]:
+    """Run the jobs, which must all differ, and give each one's result in its place."""
+
+    def key(job: Job) -> str:
+        return json.dumps(job, sort_keys=True)
+
+    report = progress or (lambda done, total: None)
+    report(0, len(jobs))
+    results = {}
+    for job, result in runner(store, jobs):
+        results[key(job)] = result
+        report(len(results), len(jobs))
+    return [results[key(job)] for job in jobs]
