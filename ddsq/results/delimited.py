@@ -32,7 +32,7 @@ def escaped(text: pd.Series) -> pd.Series:
     return text.mask(text.str.match(_FORMULA_START, na=False), "'" + text)
 
 
-def parse_delimited(content: bytes, source: str) -> pd.DataFrame:
+def parse_delimited(content: bytes, source: str, broken: list[str] | None = None) -> pd.DataFrame:
     """Numbers become numbers, and empty rows and columns go. Raises InputError."""
     text = content.decode("utf-8-sig", errors="replace")
     if "\0" in text:
@@ -46,7 +46,11 @@ def parse_delimited(content: bytes, source: str) -> pd.DataFrame:
     try:
         table = _parse(body, len(header), separator, mark, texts)
     except pa.ArrowInvalid:
-        evened = _even_rows(body, header, separator, skipped, source)
+        evened, uneven = _even_rows(body, header, separator, skipped)
+        if broken is not None:
+            broken += uneven
+        elif uneven:
+            raise InputError(f"{source}: {uneven[0]}") from None
         table = _parse(evened, len(header), separator, mark, texts)
     columns = [
         _text(column) if name in texts else _numbers(column, mark)
@@ -119,9 +123,9 @@ def _parse(body: str, width: int, separator: str, mark: str, texts: list[str]) -
     )
 
 
-def _even_rows(body: str, header: list[str], separator: str, skipped: int, source: str) -> str:
-    """Without blank lines, remarks and spare separators. A row that lost or gained values is an error."""
-    evened, width = io.StringIO(), len(header)
+def _even_rows(body: str, header: list[str], separator: str, skipped: int) -> tuple[str, list[str]]:
+    """Without blank lines, remarks and spare separators; and what is wrong with rows that lost or gained values."""
+    evened, width, uneven = io.StringIO(), len(header), []
     named = max(n for n, name in enumerate(header) if name) + 1
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True)
     writer = csv.writer(evened, delimiter=separator)
@@ -130,11 +134,14 @@ def _even_rows(body: str, header: list[str], separator: str, skipped: int, sourc
             if not "".join(row).strip() or row[0].startswith("#"):
                 continue
             if len(row) < named or "".join(row[width:]).strip():
-                raise csv.Error(f"it has {len(row)} values where the header has {named}")
-            writer.writerow((row + [""] * width)[:width])
+                uneven.append(
+                    f"line {skipped + reader.line_num} has {len(row)} values, and the header {named}"
+                )
+            else:
+                writer.writerow((row + [""] * width)[:width])
     except csv.Error as error:
-        raise InputError(f"{source}: line {skipped + reader.line_num} cannot be read: {error}") from None
-    return evened.getvalue() or separator * (width - 1)
+        uneven.append(f"nothing can be read from line {skipped + reader.line_num} on: {error}")
+    return evened.getvalue() or separator * (width - 1), uneven
 
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:

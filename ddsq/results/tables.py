@@ -30,6 +30,8 @@ SPELLINGS = {
     "latency_count": (),
 }
 SETTING_OF = {other: setting for setting, others in SPELLINGS.items() for other in (setting, *others)}
+#: Collects why each bad row, by its position, is bad. With None, the first one raises InputError.
+Faults = dict[int, str] | None
 _ONE_HOT = re.compile(rf"durability_(?:level_)?([0-3]|{'|'.join(DURABILITIES)})(?:_0)?")
 
 
@@ -46,11 +48,12 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return parse_table(content, str(path))
 
 
-def parse_table(content: bytes, source: str) -> pd.DataFrame:
+def parse_table(content: bytes, source: str, broken: list[str] | None = None) -> pd.DataFrame:
+    """`broken` collects the lines that cannot be read; without it, the first raises InputError."""
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{source} is a workbook or an archive: save the table as CSV or Parquet")
     if not content.startswith(b"PAR1"):
-        return parse_delimited(content, source)
+        return parse_delimited(content, source, broken)
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         if file.metadata.num_rows * file.metadata.num_columns * 8 > 2 * MAX_TABLE_BYTES:
@@ -70,42 +73,49 @@ def plain_columns(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return frame.loc[:, ~names.duplicated()]
 
 
-def parse_setting(values: pd.Series, setting: str, source: str, label: str | None = None) -> np.ndarray:
-    """A column of typed values such as `32KB` as integers. An error names the row, counted from 1."""
+def parse_setting(
+    values: pd.Series, setting: str, source: str, label: str | None = None, faults: Faults = None
+) -> np.ndarray:
+    """A column of typed values such as `32KB` as integers."""
     codes, distinct = pd.factorize(values)
-    if (codes < 0).any():
-        raise InputError(f"{source}: row {np.argmax(codes < 0) + 1} has no {label or setting}")
-    parsed = np.empty(len(distinct), np.int64)
+    parsed, refusals = np.zeros(len(distinct) + 1, np.int64), {-1: f"{label or setting} is empty"}
     for code, value in enumerate(distinct.tolist()):
         try:
             parsed[code] = PARSERS[setting](value)
         except InputError as error:
-            row = values.index[np.argmax(codes == code)] + 1
-            raise InputError(f"{source}: row {row}, {label or setting}: {error}") from None
+            refusals[code] = f"{label or setting}: {error}"
+    for position in np.flatnonzero(np.isin(codes, list(refusals))):
+        _refuse(values.index[position], refusals[codes[position]], source, faults)
     return parsed[codes]
 
 
-def parse_configurations(frame: pd.DataFrame, source: str = "table") -> pd.DataFrame:
+def _refuse(row: int, why: str, source: str, faults: Faults) -> None:
+    if faults is None:
+        raise InputError(f"{source}: row {row + 1}: {why}")
+    faults.setdefault(int(row), why)
+
+
+def parse_configurations(frame: pd.DataFrame, source: str = "table", faults: Faults = None) -> pd.DataFrame:
     """The six parameters of each row, validated, as integers. Raises InputError."""
     frame = plain_columns(frame, source)
     one_hot = [column for column in frame if _ONE_HOT.fullmatch(column)]
     if one_hot and "durability" not in frame:
-        frame = frame.assign(durability=_durability(frame, one_hot, source))
+        levels = pd.Series(_durability(frame, one_hot, source, faults), name="durability")
+        frame = pd.concat([frame, levels], axis=1)
     if missing := [parameter for parameter in PARAMETERS if parameter not in frame]:
         found = ", ".join(frame.columns[:12]) + (", ..." if frame.shape[1] > 12 else "")
         raise InputError(f"{source} has no column {', '.join(missing)}; its columns are {found or 'none'}")
-    return pd.DataFrame({name: parse_setting(frame[name], name, source) for name in PARAMETERS})
+    return pd.DataFrame({name: parse_setting(frame[name], name, source, None, faults) for name in PARAMETERS})
 
 
-def _durability(frame: pd.DataFrame, columns: Sequence[str], source: str) -> np.ndarray:
+def _durability(frame: pd.DataFrame, columns: Sequence[str], source: str, faults: Faults) -> np.ndarray:
     levels = [PARSERS["durability"](_ONE_HOT.sub(r"\1", column)) for column in columns]
-    flags = np.column_stack(
-        [parse_setting(frame[name].fillna(0), "multicast", source, name) for name in columns]
-    )
-    if (wrong := flags.sum(axis=1) != 1).any():
-        raise InputError(
-            f"{source}: row {np.argmax(wrong) + 1} must have 1 in exactly one of {', '.join(columns)}"
-        )
+    flags = np.zeros((len(frame), len(columns)), np.int64)
+    for position, name in enumerate(columns):
+        ticks = frame[name].dropna()
+        flags[ticks.index, position] = parse_setting(ticks, "multicast", source, name, faults)
+    for row in np.flatnonzero(flags.sum(axis=1) != 1):
+        _refuse(row, f"exactly one of {', '.join(columns)} must be 1", source, faults)
     return flags @ np.array(levels)
 
 

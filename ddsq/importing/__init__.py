@@ -1,0 +1,1 @@
+"""`ddsq import`: finds the results in a folder, an archive or a table, and keeps what it read."""
