@@ -1,0 +1,1 @@
+"""From requirements to the configurations that meet them."""
