@@ -48,7 +48,7 @@ def import_path(
     duration_sec: int | None = None,
     progress: Progress | None = None,
 ) -> Imported:
-    """`conditions` are those of CONDITIONS that the user gave. Raises InputError if `path` cannot be opened."""
+    """`conditions` are the CONDITIONS that the user gave. Raises InputError if `path` cannot be opened."""
     importer = _Importer(store, name, conditions, duration_sec)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with open_source(path, skip=store.location) as source:
@@ -177,7 +177,8 @@ class _Importer:
 def _contents(unit: Unit) -> dict[str, bytes]:
     if unit.size > MAX_TEST_BYTES or any(file.size > MAX_FILE_BYTES for file in unit.files.values()):
         raise InputError(
-            f"it is over the limit of {MAX_FILE_BYTES // 10**6} MB for a file or {MAX_TEST_BYTES // 10**9} GB for a test"
+            f"it is over the limit of {MAX_FILE_BYTES // 10**6} MB for a file "
+            f"or {MAX_TEST_BYTES // 10**9} GB for a test"
         )
     return {path: file.read() for path, file in unit.files.items()}
 

@@ -95,8 +95,9 @@ def _check_expansion(archive: Path, files: int, size: int) -> None:
     limit = max(EXPANSION_FLOOR, MAX_EXPANSION * archive.stat().st_size)
     if size > limit or files > MAX_FILES:
         raise InputError(
-            f"{archive} expands past the limit of {limit // 10**6:,} MB ({MAX_EXPANSION} times its size, at least "
-            f"{EXPANSION_FLOOR // 10**6} MB) or {MAX_FILES:,} files; if you trust it, unpack it and import the folder"
+            f"{archive} expands past the limit of {limit // 10**6:,} MB ({MAX_EXPANSION} times its size, "
+            f"at least {EXPANSION_FLOOR // 10**6} MB) or {MAX_FILES:,} files; "
+            "if you trust it, unpack it and import the folder"
         )
 
 

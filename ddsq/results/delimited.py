@@ -124,7 +124,7 @@ def _parse(body: str, width: int, separator: str, mark: str, texts: list[str]) -
 
 
 def _even_rows(body: str, header: list[str], separator: str, skipped: int) -> tuple[str, list[str]]:
-    """Without blank lines, remarks and spare separators; and what is wrong with rows that lost or gained values."""
+    """Without blank lines, remarks and spare separators; and which rows lost or gained values."""
     evened, width, uneven = io.StringIO(), len(header), []
     named = max(n for n, name in enumerate(header) if name) + 1
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True)

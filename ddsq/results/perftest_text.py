@@ -1,4 +1,4 @@
-"""Perftest output line by line: CSV with messages mixed in or saved by a spreadsheet, legacy text, and JSON."""
+"""Perftest output line by line: CSV with messages mixed in or from a spreadsheet, legacy text, and JSON."""
 
 import csv
 import math

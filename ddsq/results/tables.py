@@ -114,7 +114,7 @@ def _durability(frame: pd.DataFrame, columns: Sequence[str], source: str, faults
     for position, name in enumerate(columns):
         ticks = frame[name].dropna()
         flags[ticks.index, position] = parse_setting(ticks, "multicast", source, name, faults)
-    for row in np.flatnonzero(flags.sum(axis=1) != 1):
+    for row in np.flatnonzero(flags.sum(axis=1) != 1).tolist():
         _refuse(row, f"exactly one of {', '.join(columns)} must be 1", source, faults)
     return flags @ np.array(levels)
 
