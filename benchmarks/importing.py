@@ -12,6 +12,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,22 +120,17 @@ def importing(scratch):
     print_table(("", "MB", "Bare parse MB/s", "ddsq MB/s", "Time / bare parse on one core", "Peak MB"), rows)
 
 
-def growing(scratch):
-    """One result at a time, merges included; the bulk of the dataset arrives in thousands."""
-    draw, rows = np.random.default_rng(1), []
-    for size in (150, 15_000):
-        store = FolderStore(scratch / f"grown-{size}")
-        frame = pd.DataFrame(draw.random((size + 128, len(RESULT_COLUMNS))), columns=RESULT_COLUMNS)
-        frame = frame.copy().assign(result_id=frame.index.astype(str), **dict.fromkeys(SETTINGS, 1))
-        for start in range(0, size, 1000):
-            add_results(store, "a", frame[start : min(start + 1000, size)])
-        times = [
-            best(lambda n=n: add_results(store, "a", frame[n : n + 1]), 1) for n in range(size, len(frame))
-        ]  # noqa: B023
-        loading = best(lambda: load_dataset(store, "a"))  # noqa: B023
-        figures = statistics.median(times), statistics.mean(times), loading
-        rows.append((f"{size:,}", *(f"{seconds * 1000:.1f}" for seconds in figures)))
-    print_table(("Results (random numbers)", "Add one, median ms", "Add one, mean ms", "Load all, ms"), rows)
+def growing(store, size):
+    """Milliseconds to add one result, merges included, and to load them all."""
+    frame = pd.DataFrame(
+        np.random.default_rng(1).random((size + 128, len(RESULT_COLUMNS))), columns=RESULT_COLUMNS
+    )
+    frame = frame.assign(result_id=frame.index.astype(str), **dict.fromkeys(SETTINGS, 1))
+    for start in range(0, size, 1000):
+        add_results(store, "a", frame[start : min(start + 1000, size)])
+    times = [best(partial(add_results, store, "a", frame[n : n + 1]), 1) for n in range(size, len(frame))]
+    figures = statistics.median(times), statistics.mean(times), best(partial(load_dataset, store, "a"))
+    return f"{size:,}", *(f"{seconds * 1000:.1f}" for seconds in figures)
 
 
 def main():
@@ -143,7 +139,8 @@ def main():
             importing(Path(scratch))
         else:
             print(f"Import is skipped: the reference data is not at {REFERENCE}")
-        growing(Path(scratch))
+        rows = [growing(FolderStore(f"{scratch}/{size}"), size) for size in (150, 15_000)]
+    print_table(("Results (random numbers)", "Add one, median ms", "Add one, mean ms", "Load all, ms"), rows)
 
 
 if __name__ == "__main__":

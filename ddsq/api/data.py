@@ -12,7 +12,6 @@ from ddsq.api.context import open_store
 from ddsq.campaign.configuration import PARAMETERS, checked_name, parse_test
 from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
-from ddsq.importing import rebuilding
 from ddsq.importing.importer import Imported, import_path
 from ddsq.jobs import Progress
 from ddsq.results.columns import CONDITIONS
@@ -23,6 +22,7 @@ from ddsq.results.tables import write_table
 
 if TYPE_CHECKING:
     from ddsq.autoperf.conversion import Converted
+    from ddsq.importing.rebuilding import Rebuilt
 
 
 def import_results(
@@ -97,8 +97,10 @@ def datasets() -> pd.DataFrame:
     return pd.DataFrame(listed, columns=["name", "tests", "configurations", *CONDITIONS])
 
 
-def rebuild(name: str, progress: Progress | None = None) -> rebuilding.Rebuilt:
+def rebuild(name: str, progress: Progress | None = None) -> "Rebuilt":
     """Work out every row again from the raw output that the store keeps."""
+    from ddsq.importing import rebuilding
+
     return rebuilding.rebuild(open_store(), name, progress)
 
 

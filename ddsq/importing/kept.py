@@ -43,7 +43,7 @@ def keep(store: Store, name: str, units: list[Kept]) -> None:
         for path, content in members.items():
             header = tarfile.TarInfo(path)
             header.size = len(content)
-            stream.write(padding + header.tobuf())
+            stream.write(padding + header.tobuf(tarfile.GNU_FORMAT))
             stream.write(content)
             padding = bytes(-len(content) % tarfile.BLOCKSIZE)
         stream.write(padding + bytes(2 * tarfile.BLOCKSIZE))

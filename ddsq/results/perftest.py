@@ -1,4 +1,4 @@
-"""One participant's raw output, in any of Perftest's formats. A clean CSV file is one call to pyarrow."""
+"""One participant's raw output, in any of Perftest's formats. A clean CSV file is read in bulk."""
 
 import functools
 import re
@@ -13,6 +13,7 @@ from ddsq.results.perftest_text import Block, Layout, Role, layout_of, read_bloc
 #: Banners and summaries lie within this many bytes of the file's ends.
 MARGIN = 4096
 _HEADER = re.compile(rb"^Length \(Bytes\), [^\n]*\n", re.MULTILINE)
+_ALIGNED = re.compile(rb" *(\d{1,10}),([ \d]{1,15}),[^\n]{0,200}\n")
 _CLAIMS = {
     "reliability": (rb"Reliability: (Reliable|Best)", lambda word: int(word == b"Reliable")),
     "multicast": (rb"Use Multicast: (True|False)", lambda word: int(word == b"True")),
@@ -103,8 +104,11 @@ def _clean_rows(content: bytes, role: Role) -> np.ndarray | None:
     if summary >= 0 and content.count(b"(Bytes)", summary) > 1:
         return None
     end = content.rfind(b"\n", 0, summary if summary >= 0 else len(content)) + 1
+    body = memoryview(content)[header.end() : end]
+    if found[0].columns == (0, 1) and (aligned := _aligned_latencies(body)) is not None:
+        return aligned
     try:
-        table = pyarrow.csv.read_csv(pa.BufferReader(memoryview(content)[header.end() : end]), *found[1])
+        table = pyarrow.csv.read_csv(pa.BufferReader(body), *found[1])
     except pa.ArrowInvalid:
         return None
     if not table.num_rows:
@@ -112,3 +116,28 @@ def _clean_rows(content: bytes, role: Role) -> np.ndarray | None:
     batches = [np.asarray(batch.to_tensor(row_major=False)).T for batch in table.to_batches() if len(batch)]
     rows = batches[0] if len(batches) == 1 else np.hstack(batches)
     return rows if rows.min() >= 0 and rows.max() < np.inf else None
+
+
+def _aligned_latencies(body: memoryview) -> np.ndarray | None:
+    """Pings make up most bytes, and Perftest pads most files' rows to one width, so none need be split."""
+    first = _ALIGNED.match(body)
+    if not first:
+        return None
+    width, (start, stop) = first.end(), first.span(2)
+    rows = len(body) // width
+    content = np.frombuffer(body, np.uint8)
+    grid = content[: rows * width].reshape(rows, width)
+    if content[rows * width :].tobytes().strip():
+        return None
+
+    def field(offset: int, size: int) -> np.ndarray:
+        return np.ndarray(rows, f"V{size}", body, offset, (width,)).copy().view(np.uint8).reshape(rows, size)
+
+    digits = field(start, stop - start)
+    whole = (grid[:, -1] == ord("\n")).all() and (grid[:, stop] == ord(",")).all()
+    numeric = ((digits - ord("0") < 10) | (digits == ord(" "))).all() and (digits[:, -1] != ord(" ")).all()
+    if not whole or not numeric or field(0, start).tobytes() != bytes(body[:start]) * rows:
+        return None
+    values = np.full((2, rows), float(first[1]))
+    values[1] = np.einsum("ij,j->i", digits & 15, 10.0 ** np.arange(stop - start)[::-1])  # a space gives 0
+    return values

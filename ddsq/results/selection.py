@@ -7,7 +7,6 @@ import pandas as pd
 
 from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
-from ddsq.results.campaigns import load_campaign
 from ddsq.results.columns import CONDITIONS, METRICS, SETTINGS, STATISTICS
 from ddsq.results.datasets import load_dataset
 from ddsq.results.schema import OWN_RUN, UNRECORDED
@@ -56,6 +55,8 @@ def attributed(store: Store, name: str, rows: pd.DataFrame) -> pd.DataFrame:
 
     So those of its workload take its testbed and shaping, where they recorded none and contradict neither.
     """
+    from ddsq.results.campaigns import load_campaign  # with pydantic, which an import has no need of
+
     unrecorded = rows[["testbed", "shaping"]] == UNRECORDED
     if not unrecorded.any(axis=None) or not (record := load_campaign(store, name)):
         return rows
