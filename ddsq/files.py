@@ -1,8 +1,10 @@
-"""Writing a local file so that it appears whole or not at all."""
+"""Local files: written whole or not at all, and locked for as long as their holder lives."""
 
+import fcntl
 import os
 import uuid
 from pathlib import Path
+from typing import TextIO
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -23,3 +25,19 @@ def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ddsq"
+
+
+def try_lock(path: Path) -> TextIO | None:
+    """The locked file, or None if another holds it. Closing it, or dying, frees the lock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("a+")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file

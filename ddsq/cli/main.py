@@ -1,5 +1,6 @@
 """Puts the commands together, and turns errors into one message and a non-zero exit."""
 
+import signal
 import sys
 
 import typer
@@ -19,8 +20,14 @@ for module in (campaigns, roles, data, models, advice, report):
 
 
 def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # leave as tidily as on Ctrl-C, unless under nohup
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     try:
         app(prog_name="ddsq")
     except (DdsqError, OSError) as error:
         note(f"error: {error}")
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        note(f"error: this command needs {error.name}, which only the full install of ddsq has")
         sys.exit(1)

@@ -27,6 +27,16 @@ def load_campaign(store: Store, name: str) -> "tuple[Campaign, int] | None":
     return record and (Campaign.model_validate(record["campaign"]), record["tests"])
 
 
+def save_error(store: Store, name: str, error: float) -> None:
+    """The cross-validated error that an adaptive campaign has reached."""
+    store.write_json(f"{_folder(name)}/error.json", error)
+
+
+def load_error(store: Store, name: str) -> float | None:
+    error: float | None = store.read_json(f"{_folder(name)}/error.json")
+    return error
+
+
 def save_failure(store: Store, run: Run, packed: bytes) -> None:
     """Record that a test was given up, with the output of its last run."""
     path = f"{_folder(run.campaign)}/failures/{run.test}"

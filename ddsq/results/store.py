@@ -1,5 +1,6 @@
 """The store: a folder or an S3 prefix, whose files appear whole or not at all."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -12,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ddsq.errors import StoreError
-from ddsq.files import write_whole
+from ddsq.files import cache_folder, write_whole
 
 FORMAT_VERSION = 1
 MARKER = "store.json"
@@ -56,11 +57,14 @@ class Store(ABC):
     def write_json(self, path: str, content: Any) -> None:
         self.write(path, json.dumps({"format": FORMAT_VERSION, "content": content}).encode())
 
-    def identity(self) -> str:
+    def identity(self) -> str | None:
         """The same however the store is reached, so that two machines can tell whether they share it."""
-        if self.read_json(MARKER) is None:
-            self.write_json(MARKER, {"id": uuid.uuid4().hex})
-        return str(self.read_json(MARKER)["id"])
+        marker = self.read_json(MARKER)
+        return marker and marker["id"]
+
+    def create_identity(self) -> str:
+        self.write_json(MARKER, {"id": (identity := uuid.uuid4().hex)})
+        return identity
 
     @contextmanager
     def _attempt(self, verb: str, path: str) -> Iterator[None]:
@@ -145,3 +149,15 @@ def store_at(location: str | Path) -> Store:
     if is_url and scheme != "s3":
         raise StoreError(f"the store must be a folder or an s3:// URL, not a {scheme}:// URL")
     return S3Store(str(location)) if is_url else FolderStore(location)
+
+
+def configured_store() -> Store:
+    """The one that `DDSQ_DATA` names."""
+    return store_at(os.environ.get("DDSQ_DATA") or "data")
+
+
+def local_folder(store: Store) -> Path:
+    """Where this machine keeps what has to be on a disk: Redis's files, and runs that await delivery."""
+    if isinstance(store, FolderStore):
+        return store.root
+    return cache_folder() / hashlib.sha256(store.location.encode()).hexdigest()[:16]

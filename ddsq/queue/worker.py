@@ -1,0 +1,154 @@
+"""Celery, set up so that a message only ever means "take the next job from the ledger".
+
+Messages are acknowledged early and never held back, so Celery cannot repeat a long task. If one is lost, the
+worker's reconciler sends another.
+"""
+
+import logging
+import os
+import socket
+import ssl
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from multiprocessing.sharedctypes import RawValue
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+from kombu.exceptions import OperationalError
+
+from ddsq.queue.heartbeat import heartbeat
+from ddsq.queue.ledger import RENEWAL_SEC, SOCKET_TIMEOUT_SEC, Ledger, RedisAwayError
+
+RECONCILE_SEC = 0.25
+#: Shows a line of text as the running task's result in Flower.
+Show = Callable[[str], None]
+log = logging.getLogger(__name__)
+
+
+def celery_app(url: str) -> Celery:
+    parts = urlsplit(url)
+    app = Celery("ddsq", broker=parts._replace(query="").geturl(), set_as_current=False)
+    if parts.scheme == "rediss":  # Celery's own default is to trust any certificate
+        options = {key: value for key, value in parse_qsl(parts.query) if key.startswith("ssl_")}
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, **options}
+    app.conf.update(
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=1,
+        worker_send_task_events=True,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={
+            "socket_timeout": SOCKET_TIMEOUT_SEC,
+            "socket_connect_timeout": 3,
+            "socket_keepalive": True,
+        },
+    )
+    return app
+
+
+class Worker:
+    """Serves one queue. A role says how much work is due, and does one piece of it at a time."""
+
+    task_name: str
+
+    def __init__(self, ledger: Ledger, queue: str, processes: int = 1) -> None:
+        self.ledger, self.queue, self.processes = ledger, queue, processes
+        self.name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
+        self.app = celery_app(ledger.url)
+        self._stopping = RawValue("b", 0)  # shared with the pool's processes
+
+    def due(self) -> int:
+        raise NotImplementedError
+
+    def work(self, show: Show) -> str:
+        """Runs in a pool process. Returns what came of it, for the log and for Flower."""
+        raise NotImplementedError
+
+    def chores(self) -> list[AbstractContextManager[object]]:
+        """What runs beside the work, in the main process."""
+        return []
+
+    def stopping(self) -> bool:
+        return bool(self._stopping.value)
+
+    def serve(self) -> None:
+        """Until SIGTERM or Ctrl-C."""
+        logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
+        logging.getLogger("ddsq").setLevel(logging.INFO)
+        logging.getLogger("celery.worker.consumer").addFilter(_without_traceback)
+        signals.setup_logging.connect(lambda **_: None, weak=False)
+        signals.worker_shutting_down.connect(lambda **_: setattr(self._stopping, "value", 1), weak=False)
+        warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, and meant for pickle
+
+        @self.app.task(name=self.task_name, bind=True, shared=False)
+        def take_next(task: Any) -> str:
+            return self._run_task(task)
+
+        with ExitStack() as stack:
+
+            def begin(**_: object) -> None:  # after the pool has forked, so that it inherits no thread's lock
+                stack.callback(self._leave)
+                beats = heartbeat(self._present, RENEWAL_SEC), heartbeat(self._wake, RECONCILE_SEC)
+                for chore in (*beats, *self.chores()):
+                    stack.enter_context(chore)
+                log.info("serving queue %s of %s", self.queue, self.ledger.address)
+
+            signals.worker_ready.connect(begin, weak=False)
+            self.app.Worker(
+                hostname=self.name,
+                queues=[self.queue],
+                pool="prefork",
+                concurrency=self.processes,
+                without_mingle=True,
+                without_gossip=True,
+                redirect_stdouts=False,
+                quiet=True,
+            ).start()
+
+    def _run_task(self, task: Any) -> str:
+        request_id = task.request.id
+
+        def show(text: str) -> None:
+            # Flower ignores update_state, but shows a result that comes with a repeated task-started.
+            with suppress(Exception), self.app.events.default_dispatcher(hostname=self.name) as events:
+                events.send("task-started", uuid=request_id, result=text)
+
+        if self.stopping():
+            return "the worker is stopping"
+        try:
+            outcome = self.work(show)
+        except RedisAwayError as error:
+            return str(error)
+        with suppress(RedisAwayError):
+            self._wake()
+        return outcome
+
+    def _wake(self) -> None:
+        with self.ledger.reachable() as redis:
+            missing = 0 if self.stopping() else min(self.due(), self.processes)
+            missing -= missing and redis.llen(self.queue)
+        try:
+            for _ in range(missing):
+                self.app.send_task(self.task_name, queue=self.queue)
+        except OperationalError as error:
+            raise RedisAwayError(f"cannot use Redis at {self.ledger.address}: {error}") from None
+
+    def _present(self) -> None:
+        self.ledger("present", queue=self.queue, worker=self.name)
+
+    def _leave(self) -> None:
+        with suppress(RedisAwayError):
+            self.ledger("present", queue=self.queue, worker=self.name, leaving=True)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    record.exc_info = None
+    return True
