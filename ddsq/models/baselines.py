@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression
 from ddsq.models.estimator import MetricRegressor
 from ddsq.models.features import grouped_folds, paper_features
 from ddsq.models.intervals import log_floor
-from ddsq.models.model import TrainingRange
 from ddsq.models.predictors import BaselinePredictor, Plane, untransformed
+from ddsq.models.ranges import TrainingRange
 from ddsq.models.transforms import SCALERS, TRANSFORMS, scaling
 from ddsq.models.trees import Trees
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ddsq.errors import ModelError
 from ddsq.models.features import as_matrix, configuration_groups
-from ddsq.models.model import Predictor
+from ddsq.models.model import Predictor, predicted
 from ddsq.models.targets import FEWEST_CONFIGURATIONS, too_little
 
 
@@ -40,7 +40,7 @@ class MetricRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.predictor_.predict(as_matrix(X))[0].reshape(-1, *self.output_shape_)
+        return predicted(self.predictor_, as_matrix(X))[0].reshape(-1, *self.output_shape_)
 
     def _learn(self, x: np.ndarray, y: np.ndarray) -> None:
         raise NotImplementedError

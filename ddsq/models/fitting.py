@@ -11,7 +11,8 @@ from ddsq.models.baselines import ForestRegressor, LinearRegressor
 from ddsq.models.distribution import ceiling, made_valid
 from ddsq.models.features import configuration_groups
 from ddsq.models.intervals import Calibration, log_floor
-from ddsq.models.model import Model, TrainingRange
+from ddsq.models.model import Model
+from ddsq.models.ranges import TrainingRange
 from ddsq.models.scores import log_error, paper_scores
 from ddsq.models.targets import checked_models, targets
 

@@ -1,18 +1,28 @@
 """How far measurements fall from predictions, learnt from configurations that were held out."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-COVERAGE = 0.9
 LEVELS = np.array([0.001, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.999])
 LOW, MIDDLE, HIGH = (int(np.abs(LEVELS - level).argmin()) for level in (0.05, 0.5, 0.95))
+#: Laplace quantiles, -1 and 1 at the interval's ends: the tails that too few results cannot show.
+TAILS = np.sign(LEVELS - 0.5) * -np.log10(2 * np.minimum(LEVELS, 1 - LEVELS))
+ROUNDING = 1e-5  # relative; a constant comes back no closer than this
 
 
 def log_floor(y: np.ndarray) -> np.ndarray:
     """For each column, what to add before taking logs so that zeros stay near the small values."""
     positive = [column[column > 0] for column in y.T]
     return np.array([np.quantile(column, 0.05) / 10 if len(column) else 1e-9 for column in positive])
+
+
+class Reach(NamedTuple):
+    """How far a 90% interval goes below and above each prediction, in log units."""
+
+    down: np.ndarray
+    up: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,19 +36,25 @@ class Calibration:
     def learn(cls, measured: np.ndarray, held_out: np.ndarray, spread: np.ndarray) -> "Calibration":
         floor = log_floor(measured)
         errors = np.log((measured + floor) / (held_out + floor)) / spread
-        quantiles = np.nanquantile(errors, LEVELS, axis=0)
-        quantiles[:MIDDLE] = np.minimum(quantiles[:MIDDLE], 0)
-        quantiles[MIDDLE:] = np.maximum(quantiles[MIDDLE:], 0)
-        return cls(floor, quantiles)
+        side = np.sign(TAILS)[:, None]
+        size = np.maximum(side * np.nanquantile(errors, LEVELS, axis=0, method="weibull"), 0)
+        unseen = np.minimum(LEVELS, 1 - LEVELS)[:, None] * (len(errors) + 1) < 1
+        usual = np.nanquantile(np.abs(errors), 0.9, axis=0)
+        size = np.maximum(size, np.abs(TAILS)[:, None] * (unseen * usual + ROUNDING**2))
+        return cls(floor, side * size)
 
-    def bound(self, column: int, level: int, value: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """The quantile LEVELS[level] of what a measurement would give."""
-        growth = np.expm1(np.minimum(self.quantiles[level, column] * spread, 50))
-        return value + (value + self.floor[column]) * growth
+    def reach(self, column: int, spread: np.ndarray, drift: Reach) -> Reach:
+        """`drift` is what leaving the training range adds."""
+        low, high = self.quantiles[[LOW, HIGH], column]
+        return Reach(np.hypot(low * spread, drift.down), np.hypot(high * spread, drift.up))
 
-    def chance_below(
-        self, column: int, threshold: float, value: np.ndarray, spread: np.ndarray
-    ) -> np.ndarray:
-        floor = self.floor[column]
-        error = np.log((threshold + floor) / (value + floor)) / spread
-        return np.interp(error, self.quantiles[:, column], LEVELS)
+    def interval(self, column: int, value: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
+        size = value + self.floor[column]
+        low = value * (1 - ROUNDING) + size * np.expm1(-reach.down)
+        return low, value * (1 + ROUNDING) + size * np.expm1(np.minimum(reach.up, 50))
+
+    def chance_below(self, column: int, threshold: float, value: np.ndarray, reach: Reach) -> np.ndarray:
+        floor, quantiles = self.floor[column], self.quantiles[:, column]
+        error = np.log((threshold + floor) / (value + floor)) + ROUNDING
+        scale = np.where(error < 0, -quantiles[LOW] / reach.down, quantiles[HIGH] / reach.up)
+        return np.interp(error * scale, quantiles, LEVELS)

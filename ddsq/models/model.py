@@ -1,17 +1,17 @@
 """A fitted model of one metric. Predicting needs numpy and pandas, but not scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import ModelError
 from ddsq.models.distribution import ceiling, made_valid
 from ddsq.models.features import as_matrix
-from ddsq.models.intervals import HIGH, LOW, Calibration
+from ddsq.models.intervals import Calibration, Reach
+from ddsq.models.ranges import TrainingRange
 
 CHUNK_ROWS = 4096  # keeps the working arrays in the processor's cache
 
@@ -19,39 +19,18 @@ CHUNK_ROWS = 4096  # keeps the working arrays in the processor's cache
 class Predictor(Protocol):
     """What an estimator learnt: a dataclass of arrays, which `saved` can write."""
 
-    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The statistics in real units, and the spread of each in log units; both (n, statistics)."""
+    def batches(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each of `chunks`: the statistics in real units, and the spread of each in log units."""
 
 
-@dataclass(frozen=True)
-class TrainingRange:
-    least: np.ndarray  #: (6,), by PARAMETERS
-    greatest: np.ndarray
-    durabilities: np.ndarray  #: those seen: they are kinds, so one between two others is still new
+def chunks(count: int) -> list[slice]:
+    return [slice(start, start + CHUNK_ROWS) for start in range(0, max(count, 1), CHUNK_ROWS)]
 
-    @classmethod
-    def of(cls, configurations: Any) -> "TrainingRange":
-        x = as_matrix(configurations)
-        return cls(x.min(axis=0), x.max(axis=0), np.unique(x[:, 5]))
 
-    def outside(self, configurations: Any) -> np.ndarray:
-        """(n, 6): which parameters of each configuration lie outside."""
-        x = as_matrix(configurations)
-        out = (x < self.least) | (x > self.greatest)
-        out[:, 5] = ~np.isin(x[:, 5], self.durabilities)
-        return out
-
-    def distance(self, x: np.ndarray) -> np.ndarray:
-        """(n,): how far outside, as the log of the factor on lengths and counts, plus 1 for each new kind."""
-        beyond = np.log(x[:, :3] / np.clip(x[:, :3], self.least[:3], self.greatest[:3]))
-        return np.abs(beyond).sum(axis=1) + self.outside(x)[:, 3:].sum(axis=1)
-
-    def describe(self, parameter: str) -> str:
-        """Such as "1 to 10"."""
-        if parameter == "durability":
-            return ", ".join(f"{level:.0f}" for level in self.durabilities)
-        low, high = (ends[PARAMETERS.index(parameter)] for ends in (self.least, self.greatest))
-        return f"{low:,.0f}" if low == high else f"{low:,.0f} to {high:,.0f}"
+def predicted(predictor: Predictor, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All the batches together; both (n, statistics)."""
+    values, spreads = zip(*predictor.batches(x), strict=True)
+    return np.vstack(values), np.vstack(spreads)
 
 
 @dataclass(frozen=True)
@@ -76,14 +55,15 @@ class Model:
         x = as_matrix(configurations)
         most = ceiling(self.metric, x)
         values, spreads = np.empty((2, len(columns), len(x)))
-        for start in range(0, len(x), CHUNK_ROWS):
-            rows = slice(start, start + CHUNK_ROWS)
-            value, spread = self.predictor.predict(x[rows])
+        for rows, (value, spread) in zip(chunks(len(x)), self.predictor.batches(x), strict=True):
             values[:, rows] = made_valid(value, self.statistics, most[rows])[:, columns].T
             spreads[:, rows] = spread[:, columns].T
-        return Forecast(
-            self, dict(zip(wanted, values, strict=True)), dict(zip(wanted, spreads, strict=True)), most[:, 0]
-        )
+        drift = self.range.drift(x, more_is_worse=self.metric == "latency_us" or "lost" in self.metric)
+        reaches = {
+            name: self.calibration.reach(column, spread, drift)
+            for name, column, spread in zip(wanted, columns, spreads, strict=True)
+        }
+        return Forecast(self, dict(zip(wanted, values, strict=True)), reaches, most[:, 0])
 
     def predict(self, configurations: Any, statistics: Sequence[str] | None = None) -> pd.DataFrame:
         """The columns `<metric>_<statistic>`, each with `_low` and `_high`; rows are numbered from 0."""
@@ -105,16 +85,18 @@ class Forecast:
 
     model: Model
     values: dict[str, np.ndarray]
-    spreads: dict[str, np.ndarray]  #: how unsure each is, in log units, before calibration
+    reaches: dict[str, Reach]
     most: np.ndarray
+
+    @property
+    def spreads(self) -> dict[str, np.ndarray]:
+        """How unsure each prediction is: about a standard deviation, in log units."""
+        return {name: (down + up) / 3.29 for name, (down, up) in self.reaches.items()}
 
     def interval(self, statistic: str) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the range that a measurement falls in nine times out of ten."""
         column = self.model.statistics.index(statistic)
-        low, high = (
-            self.model.calibration.bound(column, level, self.values[statistic], self.spreads[statistic])
-            for level in (LOW, HIGH)
-        )
+        low, high = self.model.calibration.interval(column, self.values[statistic], self.reaches[statistic])
         return np.maximum(low, 0), np.minimum(high, self.most)
 
     def chance_below(self, statistic: str, threshold: float) -> np.ndarray:
@@ -123,6 +105,6 @@ class Forecast:
             return np.zeros(len(self.most))
         column = self.model.statistics.index(statistic)
         chance = self.model.calibration.chance_below(
-            column, threshold, self.values[statistic], self.spreads[statistic]
+            column, threshold, self.values[statistic], self.reaches[statistic]
         )
         return np.where(threshold >= self.most, 1.0, chance)

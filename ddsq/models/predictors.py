@@ -1,12 +1,14 @@
 """What the linear and forest models learn, and how it predicts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ddsq.models.distribution import LARGEST
 from ddsq.models.features import paper_features
-from ddsq.models.model import TrainingRange
+from ddsq.models.model import chunks
+from ddsq.models.ranges import TrainingRange
 from ddsq.models.transforms import TRANSFORMS
 from ddsq.models.trees import Trees
 
@@ -26,9 +28,10 @@ class BaselinePredictor:
     transform: str
     range: TrainingRange
 
-    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = untransformed(self.regression.predict(paper_features(x)), self.transform)
-        return values, np.broadcast_to(1 + self.range.distance(x)[:, None], values.shape)
+    def batches(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows in chunks(len(x)):
+            values = untransformed(self.regression.predict(paper_features(x[rows])), self.transform)
+            yield values, np.broadcast_to(1 + self.range.distance(x[rows])[:, None], values.shape)
 
 
 def untransformed(values: np.ndarray, transform: str) -> np.ndarray:

@@ -11,12 +11,15 @@ import numpy as np
 
 from ddsq.campaign.configuration import checked_name
 from ddsq.errors import ModelError
-from ddsq.models.auto_predictor import AutoPredictor
+from ddsq.models.auto_predictor import AutoPredictor, Scale
 from ddsq.models.intervals import Calibration
-from ddsq.models.model import Model, TrainingRange
+from ddsq.models.model import Model
 from ddsq.models.predictors import BaselinePredictor, Plane
+from ddsq.models.process import Process
+from ddsq.models.ranges import TrainingRange
 from ddsq.models.targets import checked_metrics, checked_models
 from ddsq.models.trees import Trees
+from ddsq.models.trend import Trend
 from ddsq.results.columns import METRICS
 from ddsq.results.store import Store
 
@@ -24,7 +27,18 @@ FORMAT_VERSION = 1
 #: All that a file can ask to have built.
 PARTS = {
     part.__name__: part
-    for part in (Model, Calibration, TrainingRange, AutoPredictor, BaselinePredictor, Plane, Trees)
+    for part in (
+        Model,
+        Calibration,
+        TrainingRange,
+        Trees,
+        BaselinePredictor,
+        Plane,
+        AutoPredictor,
+        Scale,
+        Trend,
+        Process,
+    )
 }
 
 

@@ -5,19 +5,23 @@ from typing import Any
 
 import numpy as np
 
+WALKS = 32_768  # pairs of a row and a tree in hand at once: they fit the processor's cache
+STEPS_BETWEEN_SWEEPS = 4
+
 
 @dataclass(frozen=True)
 class Trees:
-    """The nodes of all trees, end to end. A negative node number n stands for leaf ~n."""
+    """The nodes of all trees, end to end, after one node for each row of `values`, which are the leaves."""
 
     roots: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    children: np.ndarray  #: (nodes, 2)
+    children: np.ndarray  #: (nodes, 2); a leaf's children are itself
     values: np.ndarray  #: (leaves, outputs)
 
     @classmethod
-    def of(cls, forest: Any) -> "Trees":
+    def of(cls, forest: Any, features: np.ndarray | None = None, values: np.ndarray | None = None) -> "Trees":
+        """With the training `features`, a leaf gives instead the `values` of a training row that it holds."""
         trees = [estimator.tree_ for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
         starts = np.cumsum([0, *sizes[:-1]])
@@ -26,29 +30,48 @@ class Trees:
             return np.concatenate([getattr(tree, name) for tree in trees])
 
         children = np.column_stack([joined("children_left"), joined("children_right")])
-        leaf = children[:, 0] < 0
-        number = np.where(leaf, -np.cumsum(leaf), np.cumsum(~leaf) - 1).astype(np.int32)
+        split = children[:, 0] >= 0
         children += np.repeat(starts, sizes)[:, None]
+        number = np.cumsum(~split) - 1
+        if features is None or values is None:
+            values = joined("value")[~split, :, 0]
+        else:
+            single = np.ascontiguousarray(features, np.float32)
+            for start, tree in zip(starts, trees, strict=True):
+                number[start + tree.apply(single)] = np.arange(len(values))
+        leaves = np.arange(len(values))
+        number[split] = len(leaves) + np.arange(split.sum())
+        exact = joined("threshold")[split]
+        threshold = exact.astype(np.float32)  # rounded down, it splits single-precision features alike
+        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
         return cls(
             number[starts],
-            joined("feature")[~leaf].astype(np.int8),
-            joined("threshold")[~leaf],
-            number[children[~leaf]],
-            joined("value")[leaf, :, 0].astype(np.float32),
+            np.pad(joined("feature")[split].astype(np.int8), (len(leaves), 0)),
+            np.pad(threshold, (len(leaves), 0)),
+            np.vstack([np.column_stack([leaves, leaves]), number[children[split]]]).astype(np.int32),
+            values.astype(np.float32),
         )
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The mean over the trees, (n, outputs)."""
-        count, width = features.shape
-        flat = features.astype(np.float32).ravel()  # scikit-learn compares in single precision
-        total = np.zeros((count, self.values.shape[1]))
-        for root in self.roots:
-            node = np.full(count, root)
-            rows = np.flatnonzero(node >= 0)
-            while len(rows):
-                at = node[rows]
-                right = flat[rows * width + self.feature[at]] > self.threshold[at]
-                node[rows] = at = self.children.take(2 * at + right)
-                rows = rows[at >= 0]
-            total += self.values.take(~node, axis=0)
+        single = np.ascontiguousarray(features, np.float32)  # as scikit-learn compares them
+        total = np.zeros((len(single), self.values.shape[1]))
+        at_once = max(1, WALKS // max(len(single), 1))
+        for start in range(0, len(self.roots), at_once):
+            total += self.values.take(self._leaves(single, self.roots[start : start + at_once]), 0).sum(0)
         return total / len(self.roots)
+
+    def _leaves(self, features: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """(roots, n): all rows go down these trees together, and those that have arrived are swept out."""
+        count, width = features.shape
+        node = leaves = np.repeat(roots, count)
+        walks, offset = np.arange(len(node)), np.tile(np.arange(count) * width, len(roots))
+        while len(walks):
+            for _ in range(STEPS_BETWEEN_SWEEPS):
+                value = features.take(offset + self.feature.take(node, mode="wrap"), mode="wrap")
+                right = value > self.threshold.take(node, mode="wrap")
+                node = self.children.take(node + node + right, mode="wrap").astype(np.intp)
+            leaves[walks] = node
+            going = np.flatnonzero(node >= len(self.values))
+            node, walks, offset = node.take(going), walks.take(going), offset.take(going)
+        return leaves.reshape(len(roots), count)
