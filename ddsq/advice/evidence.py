@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ddsq.advice.requirements import Requirement, split_column
+from ddsq.advice.ties import chance_of_meeting, is_tied
 from ddsq.campaign.configuration import PARAMETERS
 from ddsq.models.model import Forecast, Model
 
@@ -26,7 +27,7 @@ class Evidence:
     ) -> None:
         self.candidates = candidates.reset_index(drop=True)
         self.columns = list(columns)
-        runs = rows[[*PARAMETERS, *columns]].dropna(subset=self.columns, how="all")
+        self._rows = runs = rows[[*PARAMETERS, *columns]].dropna(subset=self.columns, how="all")
         near = self.candidates[self.candidates["datalen_bytes"].isin(runs["datalen_bytes"])]
         self._runs = runs.merge(near.reset_index(names="candidate"), on=list(PARAMETERS)).set_index(
             "candidate"
@@ -64,7 +65,10 @@ class Evidence:
         if requirement not in self._predicted_chances:
             metric, statistic = split_column(requirement.column)
             chance = np.zeros(len(self.candidates))
-            if forecast := self._forecasts.get(metric):
+            forecast = self._forecasts.get(metric)
+            if forecast and is_tied(requirement, self._rows):
+                chance = chance_of_meeting(requirement, self._rows, self.candidates)
+            elif forecast:
                 threshold = requirement.threshold
                 if requirement.sign in ("<", ">="):
                     threshold = np.nextafter(threshold, -np.inf)

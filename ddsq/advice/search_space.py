@@ -12,6 +12,7 @@ from ddsq.campaign.configuration import PARAMETERS
 from ddsq.campaign.file import Campaign
 from ddsq.campaign.limits import LIMITS
 from ddsq.campaign.space import Space
+from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
 
 #: A larger space is searched at lengths and counts that lie evenly on a log scale.
@@ -52,12 +53,19 @@ def _limited_axis(axis: Sequence[int], limits: list[Limit], reach: bool) -> Sequ
     elif len(bounds) == 2:
         values = range(bounds[0], bounds[1] + 1)
     elif not values:
-        values = bounds if bounds[0] >= (limits[0].parameter in _SIZES) else []
+        values = bounds if _is_possible(limits[0].parameter, bounds[0]) else []
     elif reach and bounds and not axis[0] <= bounds[0] <= axis[-1]:
         values = range(min(axis[0], *bounds), max(axis[-1], *bounds) + 1)
     if not values:
         raise InputError(f"no value satisfies {' and '.join(limit.text for limit in limits)}")
     return values
+
+
+def _is_possible(parameter: str, value: int) -> bool:
+    try:
+        return PARSERS[parameter](value) == value
+    except InputError:
+        return False
 
 
 def grid(space: Space) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from ddsq.cli.advice_output import (
     print_confirmation,
     print_recommendations,
 )
-from ddsq.cli.output import AsJson, DatasetName, note, print_json
+from ddsq.cli.output import AsJson, DatasetName, note, print_json, progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,7 +148,8 @@ def _confirmed(name: str, found: "pd.DataFrame", count: int, quiet: bool) -> tup
     from ddsq.api.confirmation import confirm
 
     picks = found.head(count)
-    runs = confirm(name, picks)
+    with progress_bar("confirming") as progress:
+        runs = confirm(name, picks, progress)
     if not quiet:
         print_confirmation(picks, runs)
     compared = compare(picks, runs)
