@@ -78,7 +78,11 @@ def _results(
     everything: pd.DataFrame, health: Health, pool: bool, trained: list[Model | None], progress: Progress
 ) -> dict[str, Any]:
     groups = everything[list(CONDITIONS)].value_counts()
-    chosen = everything if pool else everything[(everything[list(CONDITIONS)] == groups.index[0]).all(axis=1)]
+    chosen = (
+        everything
+        if pool
+        else everything[(everything[list(CONDITIONS)] == list(groups.index[0])).all(axis=1)]
+    )
     rows = trusted_values(chosen, pool=True)
     varied = [parameter for parameter in PARAMETERS if rows[parameter].nunique() > 1]
     reference, sections = reference_configuration(rows), []
