@@ -11,6 +11,8 @@ from ddsq.results.store import Store
 #: can carry, keeps anything large in the store, uses one core, and is safe to run twice.
 FUNCTIONS = {
     "train": "ddsq.models.training:train_metric",
+    "evaluate": "ddsq.models.evaluation:predict_fold",
+    "reproduce": "ddsq.models.paper_grid:score_cells",
 }
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

@@ -1,0 +1,41 @@
+"""Frames that the jobs of one call share. They keep every job on the same rows while results arrive."""
+
+import io
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+
+from ddsq.errors import ModelError
+from ddsq.results.store import Store
+
+FOLDER = "scratch"
+ABANDONED_AFTER_SEC = 7 * 86400
+
+
+@contextmanager
+def scratch_prefix(store: Store) -> Iterator[str]:
+    """The start of paths that are deleted on leaving, along with what killed callers left long ago."""
+    own = f"{time.time():.0f}-{uuid.uuid4().hex}"
+    try:
+        yield f"{FOLDER}/{own}"
+    finally:
+        for name in store.names(FOLDER):
+            started = name.partition("-")[0]
+            if name.startswith(own) or (
+                started.isdigit() and int(started) < time.time() - ABANDONED_AFTER_SEC
+            ):
+                store.delete(f"{FOLDER}/{name}")
+
+
+def write_frame(store: Store, path: str, frame: pd.DataFrame) -> None:
+    store.write(f"{path}.parquet", frame.to_parquet())
+
+
+def read_frame(store: Store, path: str) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(io.BytesIO(store.read(f"{path}.parquet")), use_threads=False)
+    except FileNotFoundError:
+        raise ModelError("the command that queued this job has ended; run it again") from None
