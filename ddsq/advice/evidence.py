@@ -1,10 +1,12 @@
 """What is known of each candidate: its measurements where there are any, else a prediction."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ddsq.advice.requirements import Requirement, split_column
 from ddsq.advice.ties import chance_of_meeting, is_tied
@@ -33,14 +35,15 @@ class Evidence:
             "candidate"
         )
         self._measured = {column: self._runs.index[self._runs[column].notna()].unique() for column in columns}
-        self._forecasts: dict[str, Forecast] = {
-            metric: model.forecast(
-                self.candidates,
-                [split_column(each)[1] for each in columns if split_column(each)[0] == metric],
-            )
-            for metric, model in models.items()
-        }
+        with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each metric
+            self._forecasts = dict(zip(models, threads.map(self._forecast, models.values()), strict=True))
         self._predicted_chances: dict[Requirement, np.ndarray] = {}
+
+    def _forecast(self, model: Model) -> Forecast:
+        wanted = [
+            statistic for metric, statistic in map(split_column, self.columns) if metric == model.metric
+        ]
+        return model.forecast(self.candidates, wanted)
 
     def chance(self, requirements: Sequence[Requirement]) -> np.ndarray:
         """That a run meets them all. For what was measured, it is the share of the runs that did.

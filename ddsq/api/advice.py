@@ -1,6 +1,7 @@
 """What to measure next, and which configuration to use."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -17,13 +18,15 @@ from ddsq.results.campaigns import load_campaign, load_failures
 from ddsq.results.datasets import has_dataset
 from ddsq.results.selection import trusted_rows
 from ddsq.results.store import Store
-from ddsq.results.tables import parse_configurations
+from ddsq.results.tables import parse_configurations, read_configurations
+
+Candidates = pd.DataFrame | str | Path  #: configurations, or a CSV or Parquet file of them
 
 
 def suggest(
     name: str,
     count: int,
-    candidates: pd.DataFrame | None = None,
+    candidates: Candidates | None = None,
     limits: Sequence[str] = (),
     where: Mapping[str, str] | None = None,
     pool: bool = False,
@@ -67,7 +70,7 @@ def suggest(
 def recommend(
     name: str,
     require: Sequence[str],
-    candidates: pd.DataFrame | None = None,
+    candidates: Candidates | None = None,
     maximise: str | None = None,
     minimise: str | None = None,
     chance: float | None = None,
@@ -118,8 +121,11 @@ def _workloads(campaign: Campaign | None, rows: pd.DataFrame) -> list[str]:
     return [campaign.workload] if campaign and rows.empty else rows["workload"].unique().tolist()
 
 
-def _offered(candidates: pd.DataFrame, limits: Sequence[Limit]) -> pd.DataFrame:
-    parsed = parse_configurations(pd.DataFrame(candidates), "the candidates")
+def _offered(candidates: Candidates, limits: Sequence[Limit]) -> pd.DataFrame:
+    if isinstance(candidates, str | Path):
+        parsed = read_configurations(candidates)
+    else:
+        parsed = parse_configurations(pd.DataFrame(candidates), "the table of candidates")
     if parsed.empty:
         raise InputError("the table of candidates has no rows")
     return within(parsed, limits).drop_duplicates()

@@ -11,6 +11,7 @@ from ddsq.cli.advice_output import (
     print_recommendations,
 )
 from ddsq.cli.output import AsJson, DatasetName, note, print_json, progress_bar
+from ddsq.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +52,7 @@ def suggest(
     """List the unmeasured configurations most worth measuring next. NAME may have no results yet."""
     from ddsq.api import advice
 
-    chosen = advice.suggest(name, count, _read(candidates), _limits(context), parse_where(where), pool, seed)
+    chosen = advice.suggest(name, count, candidates, _limits(context), parse_where(where), pool, seed)
     _write(chosen, output)
     if as_json:
         print_json({**chosen.attrs, "configurations": chosen})
@@ -117,7 +118,7 @@ def recommend(
     found = advice.recommend(
         name,
         [*(require or ()), *_limits(context)],
-        _read(candidates),
+        candidates,
         maximise,
         minimise,
         chance,
@@ -172,12 +173,6 @@ def _limits(context: typer.Context) -> list[str]:
     return [f"{name}={context.params[name]}" for name in PARAMETERS if context.params[name] is not None]
 
 
-def _read(path: Path | None) -> "pd.DataFrame | None":
-    from ddsq.results.tables import read_configurations
-
-    return read_configurations(path) if path else None
-
-
 def _write(configurations: "pd.DataFrame", path: Path | None) -> None:
     from ddsq.results.tables import write_table
 
@@ -187,6 +182,12 @@ def _write(configurations: "pd.DataFrame", path: Path | None) -> None:
 
 
 def parse_where(texts: list[str] | None) -> dict[str, str]:
-    return {
-        column.strip(): value.strip() for column, _, value in (text.partition("=") for text in texts or ())
-    }
+    """Raises InputError."""
+    where: dict[str, str] = {}
+    for text in texts or ():
+        column, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise InputError(f"--where takes COLUMN=VALUE, such as testbed=lab, not {text!r}")
+        if where.setdefault(column.lower(), value) != value:
+            raise InputError(f"--where gives {column} twice; a result has only one")
+    return where
