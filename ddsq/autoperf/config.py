@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,8 @@ def listed(value: Any) -> list[Any]:
 
 def safe_name(text: object) -> str:
     """As AutoPerf names a campaign's folder: with `_` for what a name cannot hold."""
-    return re.sub(r"[^A-Za-z0-9._-]", "_", str(text).strip()).lstrip("._-")[:90]
+    letters = unicodedata.normalize("NFKD", str(text).strip()).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9._-]", "_", letters).lstrip("._-")[:90]
 
 
 def read_text(path: Path) -> str:

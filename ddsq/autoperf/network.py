@@ -26,7 +26,9 @@ def convert_machines(campaign: Section, notes: list[str]) -> list[dict[str, Any]
         if any(name == endpoint["name"] for endpoint in endpoints):
             name += f"-{number}"
         values = {key: machine.take(*spellings) for key, spellings in _ENDPOINT_KEYS.items()}
-        endpoints.append({"name": name, **{key: value for key, value in values.items() if value}})
+        endpoints.append(
+            {"name": name, **{key: str(value).strip() for key, value in values.items() if value}}
+        )
         if plug := machine.take("smart_plug_ip", "smart_plug_name"):
             notes.append(f"the smart plug of {name} ({plug}) needs a power_cycle command in the testbed file")
         machine.take("home_dir")  # paths start from the home folder that SSH gives

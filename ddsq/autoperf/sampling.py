@@ -44,7 +44,7 @@ def convert_sampling(campaign: Section, folder: Path, notes: list[str]) -> dict[
     if names:
         # The settings may be mere placeholders, and only old names need their duration.
         duration = given["duration_sec"][0] if len(given["duration_sec"]) == 1 else None
-        return _list(_parse_names(names, duration, notes), notes)
+        return _list(_parse_names(names, duration, notes))
     if missing := [setting for setting in SETTINGS if not given[setting]]:
         raise InputError(f"it has neither a list of tests nor values for {', '.join(missing)}")
     axes = {setting: _values(setting, given[setting]) for setting in SETTINGS}
@@ -103,17 +103,11 @@ def _parse_names(names: Sequence[object], duration: object, notes: list[str]) ->
     return tests
 
 
-def _list(tests: Sequence[Test], notes: list[str]) -> dict[str, Any]:
-    times = Counter(test.name for test in tests)
-    repeats = min(times.values())
-    if extra := len(tests) - repeats * len(times):
-        notes.append(
-            f"left out {extra:,} names that the list repeats; set repeats to run every test more often"
-        )
+def _list(tests: Sequence[Test]) -> dict[str, Any]:
     timing = {
         setting: Counter(getattr(test, setting) for test in tests).most_common(1)[0][0] for setting in TIMING
     }
-    return {**timing, "repeats": repeats, "sampling": {"method": "list", "tests": list(times)}}
+    return {**timing, "sampling": {"method": "list", "tests": [test.name for test in tests]}}
 
 
 def _test(values: Sequence[int]) -> Test:
@@ -138,7 +132,7 @@ def _needs_list(axes: dict[str, Sequence[int]], tests: int, notes: list[str]) ->
 
 def _grid(axes: dict[str, Sequence[int]], notes: list[str]) -> dict[str, Any]:
     if _needs_list(axes, math.prod(map(len, axes.values())), notes):
-        return _list([_test(values) for values in itertools.product(*axes.values())], notes)
+        return _list([_test(values) for values in itertools.product(*axes.values())])
     return _space(axes, {"method": "grid"})
 
 
@@ -168,4 +162,4 @@ def _random(given: dict[str, list[int]], count: int, refactor: bool, notes: list
     draw = random.Random(1)
     draws = (_test([draw.choice(axis) for axis in axes.values()]) for _ in range(20 * count))
     tests = dict.fromkeys(test for test in draws if test.configuration[0] not in _PERFTEST.reserved_lengths)
-    return _list(list(tests)[:count], notes)
+    return _list(list(tests)[:count])

@@ -1,6 +1,8 @@
 """The files in a folder tree or an archive. No name in an archive is ever used as a path."""
 
+import bz2
 import functools
+import gzip
 import lzma
 import os
 import tarfile
@@ -10,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ddsq.errors import InputError
 
@@ -18,7 +20,13 @@ MAX_FILE_BYTES = 500_000_000  # a six-hour test writes under 100 MB
 MAX_FILES = 2_000_000
 #: An archive may expand to this many times its size, or to the floor if that is more. Real ones reach 25.
 MAX_EXPANSION, EXPANSION_FLOOR = 200, 200_000_000
-TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+_TAR_OPENERS: dict[str, Callable[..., Any]] = {
+    ".tar": open,
+    **dict.fromkeys((".tar.gz", ".tgz"), gzip.open),
+    **dict.fromkeys((".tar.bz2", ".tbz2"), bz2.open),
+    **dict.fromkeys((".tar.xz", ".txz"), lzma.open),
+}
+TAR_ENDINGS = tuple(_TAR_OPENERS)
 ARCHIVE_ENDINGS = (".zip", *TAR_ENDINGS)
 #: What reading a damaged, encrypted or unreadable file raises.
 UNREADABLE = (
@@ -113,15 +121,29 @@ def _zip_files(archive: zipfile.ZipFile, path: Path) -> list[File]:
     return [File(_parts(each.filename), each.file_size, functools.partial(read, each)) for each in members]
 
 
+class _Bounded:
+    """A tar's bytes up to the limit, which so holds for its headers too."""
+
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        opener = next(opener for ending, opener in _TAR_OPENERS.items() if path.name.lower().endswith(ending))
+        self.path, self.stream = path, stack.enter_context(opener(path, "rb"))
+        self.tell, self.seek = self.stream.tell, self.stream.seek
+
+    def read(self, size: int) -> bytes:
+        _check_expansion(self.path, 0, self.tell() + size)
+        return bytes(self.stream.read(size))
+
+
 def _tar_files(path: Path, stack: ExitStack) -> list[File]:
     """A tar can only be read in order, so its files are copied end to end into one temporary file."""
     spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     files: dict[tuple[str, ...], File] = {}
     total = 0
-    with tarfile.open(path) as archive:
+    stream: Any = _Bounded(path, stack)
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
         for count, member in enumerate(archive, 1):
             total += member.size
-            _check_expansion(path, count, max(total, member.offset_data))
+            _check_expansion(path, count, total)
             name = _parts(member.name)
             if member.islnk() and (target := files.get(_parts(member.linkname))):
                 files[name] = target._replace(path=name)

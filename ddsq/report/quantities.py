@@ -70,11 +70,9 @@ def value_name(parameter: str, value: float) -> str:
 
 def described(configurations: pd.DataFrame) -> list[str]:
     """Such as `512 B, 5 pub, 10 sub, reliable, unicast, volatile`."""
-    forms = ("{} B", "{} pub", "{} sub", "{}", "{}", "{}")
-    return [
-        ", ".join(form.format(value_name(*each)) for form, *each in zip(forms, PARAMETERS, row, strict=True))
-        for row in configurations[list(PARAMETERS)].to_numpy().tolist()
-    ]
+    form = "{} B, {} pub, {} sub, {}, {}, {}"
+    rows = configurations[list(PARAMETERS)].to_numpy().tolist()
+    return [form.format(*map(value_name, PARAMETERS, row)) for row in rows]
 
 
 def sample(rows: pd.DataFrame, most: int) -> pd.DataFrame:

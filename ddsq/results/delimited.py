@@ -96,7 +96,7 @@ def _decimal_mark(sample: str, separator: str, source: str) -> str:
     edge = '"' if separator == "," else rf'[{separator}\r\n"]'
 
     def cell(pattern: str) -> re.Match[str] | None:
-        return re.search(rf"{edge} *(-?(?:{pattern})) *{edge}", f"\n{sample}\n")
+        return re.search(rf"{edge} {{0,30}}(-?(?:{pattern})) {{0,30}}{edge}", f"\n{sample}\n")
 
     for mark, other in ((",", r"\."), (r"\.", ",")):
         decimals = (

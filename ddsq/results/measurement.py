@@ -164,6 +164,8 @@ def _measure(
     for name, values in subscribers.items():
         received = values[SECOND.index("received_samples"), : test.duration_sec]
         digest.update(values[:, :: values.shape[1] // 16 + 1].tobytes())
+        if len(absent := np.flatnonzero(np.isnan(values[:, 0]))):
+            gaps.append(f"{name} has no column for {', '.join(SECOND[each] for each in absent)}")
         if not untrusted and (received[1:] < received[:-1]).any():
             gaps.append(f"throughput not trusted: the running total in {name} goes backwards")
             untrusted = METRICS[1:]

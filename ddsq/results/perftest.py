@@ -12,6 +12,7 @@ from ddsq.results.perftest_text import Block, Layout, Role, layout_of, read_bloc
 
 #: Banners and summaries lie within this many bytes of the file's ends.
 MARGIN = 4096
+MAX_LINES = 5_000_000  # of a file that must be read line by line; a six-hour test writes a million
 _HEADER = re.compile(rb"^Length \(Bytes\), [^\n]*\n", re.MULTILINE)
 _ALIGNED = re.compile(rb" *(\d{1,10}),([ \d]{1,15}),[^\n]{0,200}\n")
 _CLAIMS = {
@@ -41,7 +42,9 @@ def read_output(content: bytes, role: Role, length: int | None = None) -> Output
     Perftest appends to its output, so of several runs in one file the last with this data length counts.
     """
     rows, remark = _clean_rows(content, role), None
-    if rows is None:
+    if rows is None and max(map(content.count, b"\r\n")) > MAX_LINES:
+        rows, remark = Block().table(role), f"is over the limit of {MAX_LINES:,} lines"
+    elif rows is None:
         blocks = read_blocks(content.decode("utf-8-sig", errors="replace"), role)
         block = [each for each in blocks if each.length in (length, None)] or blocks or [Block()]
         rows, remark = block[-1].table(role), block[-1].remark
@@ -49,6 +52,12 @@ def read_output(content: bytes, role: Role, length: int | None = None) -> Output
             remark = f"holds {len(blocks)} runs, of which the last was taken"
         if not rows.size:
             remark = block[-1].remark or _why_empty(content)
+    if (
+        not remark
+        and re.search(rb"\n[\d .,]*\d[ ,.]*\Z", content[-200:])
+        and b"Summary" not in content[-MARGIN:]
+    ):
+        remark = "was cut off, and its last row dropped"
     banner = content[:MARGIN].partition(b"Length (Bytes)")[0]
     claims = {
         parameter: parse(match[1])

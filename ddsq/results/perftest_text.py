@@ -88,7 +88,7 @@ def read_blocks(text: str, role: Role) -> list[Block]:
     """A last line without its line end was cut off, and is dropped."""
     if '"intervals"' in text:
         return _json_blocks(text, role)
-    lines = [line for line in re.split(r"\r\n?|\n", text)[:-1] if len(line) <= MAX_LINE]
+    lines = [line for line in re.split(r"[\r\n]+", text)[:-1] if len(line) <= MAX_LINE]
     legacy = re.search(r"Latency: +\d|Packets/s:", text)
     return _legacy_blocks(lines, role) if legacy else _CsvReader(role).read(lines)
 

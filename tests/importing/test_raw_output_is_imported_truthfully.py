@@ -1,5 +1,7 @@
+import gzip
 import json
 import shutil
+import tarfile
 import zipfile
 
 import numpy as np
@@ -167,6 +169,15 @@ def test_an_archive_writes_nothing_outside_the_store_and_expands_only_so_far(tmp
     monkeypatch.setattr(sources, "EXPANSION_FLOOR", 10**6)
     with pytest.raises(InputError, match="expands past the limit"):
         ddsq.import_results(packed, "b")
+
+
+@pytest.mark.parametrize("kind", [tarfile.REGTYPE, tarfile.XHDTYPE])
+def test_a_tar_that_declares_too_much_is_refused_before_it_is_read(tmp_path, kind):
+    header = tarfile.TarInfo("pub_0.csv")
+    header.type, header.size = kind, 10**9
+    (tmp_path / "in.tgz").write_bytes(gzip.compress(header.tobuf()))
+    with pytest.raises(InputError, match="expands past the limit"):
+        ddsq.import_results(tmp_path / "in.tgz", "a")
 
 
 def test_the_commands_report_what_they_did(tree, tmp_path, cli):
