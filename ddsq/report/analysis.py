@@ -48,7 +48,7 @@ def analyse(rows: pd.DataFrame, quantity: Quantity, trained: Model | None = None
         analysis.statistics = [each for each in statistics if each in analysis.model.statistics]
         checked = _whole_configurations(rows)
         analysis.held_out = cross_validated(checked, quantity.metric)
-        analysis.scores = _scores(checked, analysis.held_out, quantity, analysis.statistics)
+        analysis.scores = _scores(analysis, checked, analysis.held_out)
     return analysis
 
 
@@ -61,12 +61,11 @@ def _whole_configurations(rows: pd.DataFrame) -> pd.DataFrame:
     return sample(rows[np.random.default_rng(0).permutation(count)[groups] < kept], 2 * MOST_VALIDATED)
 
 
-def _scores(
-    rows: pd.DataFrame, held_out: pd.DataFrame, quantity: Quantity, statistics: list[str]
-) -> list[dict]:
+def _scores(analysis: Analysis, rows: pd.DataFrame, held_out: pd.DataFrame) -> list[dict]:
+    quantity = analysis.quantity
     baselines = {kind: fit_model(rows, quantity.metric, kind).record["scores"] for kind in BASELINES}
     scores = []
-    for statistic in statistics:
+    for statistic in analysis.statistics:
         column = quantity.column(statistic)
         if column not in held_out:
             continue
@@ -84,7 +83,7 @@ def _scores(
                 "tests": len(known),
                 "models": models,
                 "best": errors.idxmin() if len(errors) else None,
-                "noise": repeat_noise(as_matrix(known), measured),
+                "noise": repeat_noise(as_matrix(analysis.rows), analysis.rows[column].to_numpy()),
                 "covered": float(((low <= measured) & (measured <= high)).mean()),
             }
         )
