@@ -119,9 +119,11 @@ def _scale(metric: str, x: np.ndarray, y: np.ndarray, cell: np.ndarray) -> Scale
 
 
 def _knees(ratios: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
-    """A low percentile of a rate is zero in a test that stalled: there, a log would blow the gap up."""
-    stalls = ((ratios == 0).mean(axis=0) > 0.02) & (np.median(ratios, axis=0) > 0) & bool(scale.trend)
-    return np.where(stalls, np.median(ratios, axis=0), log_floor(ratios) / 10), 0.003 * stalls
+    """Where zeros are common, as in losses or a stalled rate, a log would make far too much of them."""
+    has_zeros = (ratios == 0).mean(axis=0) > 0.02
+    middle = pd.DataFrame(ratios).where(ratios > 0).median().fillna(1).to_numpy()
+    stalls = has_zeros & (np.median(ratios, axis=0) > 0) & bool(scale.trend)
+    return np.where(has_zeros, middle, log_floor(ratios) / 10), 0.003 * stalls
 
 
 def _medians(values: np.ndarray, cell: np.ndarray) -> np.ndarray:

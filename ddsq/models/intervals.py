@@ -9,6 +9,7 @@ LEVELS = np.array([0.001, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99
 LOW, MIDDLE, HIGH = (int(np.abs(LEVELS - level).argmin()) for level in (0.05, 0.5, 0.95))
 #: Laplace quantiles, -1 and 1 at the interval's ends: the tails that too few results cannot show.
 TAILS = np.sign(LEVELS - 0.5) * -np.log10(2 * np.minimum(LEVELS, 1 - LEVELS))
+ZERO_SHARE = 0.3
 ROUNDING = 1e-5  # relative; a constant comes back no closer than this
 
 
@@ -27,21 +28,26 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """Quantiles of ln(measured + floor) - ln(predicted + floor), in units of the predictor's spread."""
+    """Quantiles of ln(measured + cushion) - ln(predicted + cushion), in units of the predictor's spread.
+
+    The cushion is `floor` plus a `share` of the prediction, which lets an interval reach down to zero.
+    """
 
     floor: np.ndarray  #: (statistics,)
+    share: np.ndarray  #: (statistics,): none for one that was never measured as zero
     quantiles: np.ndarray  #: (LEVELS, statistics), ascending, with 0 in the middle
 
     @classmethod
     def learn(cls, measured: np.ndarray, held_out: np.ndarray, spread: np.ndarray) -> "Calibration":
-        floor = log_floor(measured)
-        errors = np.log((measured + floor) / (held_out + floor)) / spread
+        floor, share = log_floor(measured), ZERO_SHARE * (measured == 0).any(axis=0)
+        cushion = floor + share * held_out
+        errors = np.log((measured + cushion) / (held_out + cushion)) / spread
         side = np.sign(TAILS)[:, None]
         size = np.maximum(side * np.nanquantile(errors, LEVELS, axis=0, method="weibull"), 0)
         unseen = np.minimum(LEVELS, 1 - LEVELS)[:, None] * (len(errors) + 1) < 1
         usual = np.nanquantile(np.abs(errors), 0.9, axis=0)
         size = np.maximum(size, np.abs(TAILS)[:, None] * (unseen * usual + ROUNDING**2))
-        return cls(floor, side * size)
+        return cls(floor, share, side * size)
 
     def reach(self, column: int, spread: np.ndarray, drift: Reach) -> Reach:
         """`drift` is what leaving the training range adds."""
@@ -49,12 +55,15 @@ class Calibration:
         return Reach(np.hypot(low * spread, drift.down), np.hypot(high * spread, drift.up))
 
     def interval(self, column: int, value: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
-        size = value + self.floor[column]
+        size = value + self._cushion(column, value)
         low = value * (1 - ROUNDING) + size * np.expm1(-reach.down)
         return low, value * (1 + ROUNDING) + size * np.expm1(np.minimum(reach.up, 50))
 
     def chance_below(self, column: int, threshold: float, value: np.ndarray, reach: Reach) -> np.ndarray:
-        floor, quantiles = self.floor[column], self.quantiles[:, column]
-        error = np.log((threshold + floor) / (value + floor)) + ROUNDING
+        cushion, quantiles = self._cushion(column, value), self.quantiles[:, column]
+        error = np.log((threshold + cushion) / (value + cushion)) + ROUNDING
         scale = np.where(error < 0, -quantiles[LOW] / reach.down, quantiles[HIGH] / reach.up)
         return np.interp(error * scale, quantiles, LEVELS)
+
+    def _cushion(self, column: int, value: np.ndarray) -> np.ndarray:
+        return self.floor[column] + self.share[column] * value

@@ -12,6 +12,8 @@ from ddsq.models.ranges import TrainingRange
 from ddsq.models.transforms import TRANSFORMS
 from ddsq.models.trees import Trees
 
+OUTSIDE_SPREAD = 6  # neither model follows a trend out of its range, so doubt grows fast with distance
+
 
 @dataclass(frozen=True)
 class Plane:
@@ -31,7 +33,10 @@ class BaselinePredictor:
     def batches(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rows in chunks(len(x)):
             values = untransformed(self.regression.predict(paper_features(x[rows])), self.transform)
-            yield values, np.broadcast_to(1 + self.range.distance(x[rows])[:, None], values.shape)
+            yield (
+                values,
+                np.broadcast_to(1 + OUTSIDE_SPREAD * self.range.distance(x[rows])[:, None], values.shape),
+            )
 
 
 def untransformed(values: np.ndarray, transform: str) -> np.ndarray:

@@ -11,8 +11,8 @@ from ddsq.models.intervals import Reach
 
 # No held-out row can show what happens outside the range, so these are priors, in log units.
 DRIFT = 0.7  # either way, for each unit of distance
-CONTENTION = 1.8  # for the worse, since more participants than ever measured can bring a collapse
-FRAGMENTATION = 3.0  # for the worse, on the first message that needs more than one datagram
+CONTENTION = 2.0  # for the worse, since more participants than ever measured can bring a collapse
+FRAGMENTATION = 3.5  # for the worse, on the first message that needs more than one datagram
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,18 @@ class TrainingRange:
         beyond = np.log(x[:, :3] / np.clip(x[:, :3], self.least[:3], self.greatest[:3]))
         return np.abs(beyond).sum(axis=1) + self.outside(x)[:, 3:].sum(axis=1)
 
-    def drift(self, x: np.ndarray, more_is_worse: bool) -> Reach:
+    def drift(self, x: np.ndarray, metric: str) -> Reach:
         """What to widen intervals by; nothing inside the range."""
-        down, up = np.zeros((2, len(x)))
+        better, worse = np.zeros((2, len(x)))
         rows = np.flatnonzero(self.outside(x).any(axis=1))
-        x, (better, worse) = x[rows], (down, up) if more_is_worse else (up, down)
+        x = x[rows]
         crowding = np.log(np.maximum(x[:, 1:3] / self.greatest[1:3], 1)).sum(axis=1)
         crosses = self.greatest[0] <= DATAGRAM_BYTES and x[:, 0] > DATAGRAM_BYTES
-        better[rows] = DRIFT * self.distance(x)
-        worse[rows] = better[rows] + CONTENTION * np.sqrt(crowding) + FRAGMENTATION * crosses
-        return Reach(down, up)
+        steady, sudden = DRIFT * self.distance(x), CONTENTION * np.sqrt(crowding) + FRAGMENTATION * crosses
+        better[rows], worse[rows] = steady + sudden / 10, steady + sudden
+        if metric.endswith("received_samples_percentage"):  # it moves only by what is lost
+            better, worse = better / 10, worse / 10
+        return Reach(better, worse) if metric == "latency_us" or "lost" in metric else Reach(worse, better)
 
     def describe(self, parameter: str) -> str:
         """Such as "1 to 10"."""

@@ -17,7 +17,7 @@ from ddsq.models.features import DATAGRAM_BYTES
 COSTS = np.array(list(product((0, 1), repeat=3)), dtype=float)
 #: Rows are the regimes; columns are what all share, and the effects of reliability, multicast and both.
 CONTRASTS = np.array([[1, r, m, 2 * r * m] for r in (-0.5, 0.5) for m in (-0.5, 0.5)])
-PACKET_BYTES = 1472  # one Ethernet frame: before any data, its bytes cost as much as sending it
+BALANCE_BYTES = 4096  # before any data, this many bytes are taken to cost as much as one message
 COST_PRIOR = (2.0, 1.5, 1.5, 1.5)  # standard deviations in log units, by CONTRASTS
 LEAST_NOISE = 0.2
 STEPS = 30
@@ -53,7 +53,7 @@ class Trend:
         # Unicast sends a copy for each subscriber.
         copies = np.array([1, 0, 1, 0])[:, None]
         expected = -prior.unexpected * (np.abs(COSTS[:, 1] - (not is_rate)) + np.abs(COSTS[:, 2] - copies))
-        centre = np.array([np.log(PACKET_BYTES), *np.log(x[:, 1:3]).mean(axis=0)])
+        centre = np.array([np.log(BALANCE_BYTES), *np.log(x[:, 1:3]).mean(axis=0)])
         trend = cls(centre, expected, np.zeros((len(CONTRASTS), len(prior.bends))), is_rate)
         times = np.log(x[:, 0]) - logs if is_rate else logs
         expected = expected + np.median(times - trend._times(x)[0])
