@@ -143,8 +143,10 @@ def _newer_results(store: Store, name: str, models: list[Model]) -> list[str]:
     if {fitted.record["dataset_state"] for fitted in models} == {dataset_state(store, name)}:
         return []
     newer = count_results(store, name) - min(fitted.record["dataset_results"] for fitted in models)
-    results = "1 newer result" if newer == 1 else f"{newer:,} newer results"
-    return [f"{name} has {results} than the model has seen; run `ddsq train {name}`"] if newer > 0 else []
+    change = f"has {newer:,} newer result{'s' * (newer > 1)} than the model has seen"
+    return [
+        f"{name} {change if newer > 0 else 'has changed since the model was trained'}; run `ddsq train {name}`"
+    ]
 
 
 def _extrapolation(outside: np.ndarray) -> pd.DataFrame:

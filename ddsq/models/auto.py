@@ -20,8 +20,8 @@ from ddsq.models.trend import CONTRASTS, Trend, regimes
 
 TREES = 80
 TREES_PER_FOLD = 16
-NEIGHBOURS = 6
-STALL = 2.0  # in log units above the neighbours
+NEIGHBOURS = 4  # the cell itself among them
+STALL = 2.5  # in log units above the neighbours
 SPLIT_OUTPUTS = 4  # trees split on this many statistics, which is nearly as good as on all, and quicker
 
 
