@@ -16,11 +16,11 @@ from ddsq.models.evaluation import default_boundary, evaluate_models
 from ddsq.models.model import Model
 from ddsq.models.paper import table_one
 from ddsq.models.paper_grid import run_grid
-from ddsq.models.saved import load_models
+from ddsq.models.saved import load_models, trained_metrics
 from ddsq.models.targets import MODELS, checked_models, trainable_metrics
 from ddsq.models.training import training_jobs
 from ddsq.results.columns import METRICS
-from ddsq.results.datasets import count_results, dataset_state, load_dataset
+from ddsq.results.datasets import count_results, dataset_state, has_dataset, load_dataset, missing_dataset
 from ddsq.results.selection import trusted_rows
 from ddsq.results.store import Store
 from ddsq.results.tables import parse_configurations
@@ -65,11 +65,13 @@ def predict(
     what to beware of, such as results newer than the model.
     """
     store = open_store()
+    if not trained_metrics(store, name) and not has_dataset(store, name):
+        raise missing_dataset(store, name)
     models = load_models(store, name, model, metrics)
     parsed = parse_configurations(pd.DataFrame(configurations)).reset_index(drop=True)
     outside = np.array([fitted.range.outside(parsed) for fitted in models])
     predicted = pd.concat(
-        [parsed, *(fitted.predict(parsed) for fitted in models), _extrapolation(outside.any(axis=0))], axis=1
+        [parsed, *(fitted.predict(parsed) for fitted in models), _extrapolation(outside.max(axis=0))], axis=1
     )
     if isinstance(configurations, pd.DataFrame):
         predicted.index = configurations.index

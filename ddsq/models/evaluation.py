@@ -23,7 +23,8 @@ FEWEST_INSIDE = FEWEST_CONFIGURATIONS + 2
 
 def default_boundary(rows: pd.DataFrame) -> list[str]:
     """Leaves out about the top tenth of the data lengths and of the publisher counts, if enough remains."""
-    limits, inside = [], rows[list(PARAMETERS)].drop_duplicates()
+    limits: list[str] = []
+    inside = rows[list(PARAMETERS)].drop_duplicates()
     for parameter in ("datalen_bytes", "pub_count", "sub_count"):
         values = rows[parameter]
         lower = values[(values <= values.quantile(0.9)) & (values < values.max())]

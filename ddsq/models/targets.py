@@ -35,7 +35,7 @@ def targets(rows: pd.DataFrame, metric: str, statistics: Sequence[str] | None = 
     enough = counts >= FEWEST_CONFIGURATIONS
     if not enough.any():
         raise ModelError(too_little(metric, counts.max()))
-    kept = ~np.isnan(y[:, enough]).all(axis=1)
+    kept = np.isfinite(y[:, enough]).sum(axis=1) > 0
     return Targets(x[kept], y[kept][:, enough], np.array(names)[enough].tolist(), kept)
 
 

@@ -78,7 +78,7 @@ def _scatter(quantity: Quantity, statistic: str, measured: pd.DataFrame, predict
     log, ends = quantity is QUANTITIES[0], [values.min(), values.max()]
     traces = [
         line("exact", ends, ends, GREY, width=1),
-        dots("tests", *values, quantity.colour, described(measured)),
+        dots("tests", values[0], values[1], quantity.colour, described(measured)),
     ]
     x, y = (axis(f"{side} ({quantity.unit})", values, log) for side in ("Measured", "Predicted"))
     return figure(traces, x, y)
