@@ -8,7 +8,7 @@ _MODULES = {
     "ddsq.errors": ("DdsqError",),
     "ddsq.api.campaigns": ("submit", "status", "wait", "pause", "resume", "cancel", "retry", "logs"),
     "ddsq.api.testbeds": ("doctor",),
-    "ddsq.api.data": ("import_results", "load", "export", "datasets", "convert"),
+    "ddsq.api.data": ("import_results", "load", "export", "datasets", "rebuild", "convert"),
     "ddsq.api.models": ("train", "predict", "evaluate", "reproduce"),
     "ddsq.api.advice": ("suggest", "recommend"),
     "ddsq.api.confirmation": ("confirm",),

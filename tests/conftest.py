@@ -18,6 +18,7 @@ def store(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("DDSQ_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DDSQ_DATA", str(tmp_path / "store"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return FolderStore(tmp_path / "store")
 
 
@@ -40,3 +41,27 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """A publisher's and a subscriber's SSH host. The test itself moves into their network."""
+    from tests.support.lab import open_lab
+
+    with open_lab(tmp_path / "lab") as lab:
+        yield lab
+
+
+@pytest.fixture
+def cluster(request, tmp_path, monkeypatch):
+    """A real Redis that the command and the Python API use, and the means to start workers on it."""
+    from tests.support.cluster import Cluster
+
+    if "lab" in request.fixturenames:
+        request.getfixturevalue("lab")  # first, so that Redis is in its network
+    with Cluster(tmp_path) as cluster:
+        monkeypatch.setenv("DDSQ_REDIS_URL", cluster.url)
+        yield cluster
+        for name in cluster.processes:
+            print(f"--- {name}\n{cluster.log(name)[-3000:]}")  # shown if the test fails
+            assert cluster.password not in cluster.log(name)

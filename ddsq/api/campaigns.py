@@ -15,6 +15,9 @@ from ddsq.queue.status import Status, expected_sec, read_status, read_statuses, 
 from ddsq.results.campaigns import clear_failure, load_campaign, load_failures, read_failure
 from ddsq.results.run import Run, unpack_run
 from ddsq.results.runs import read_run
+from ddsq.testbed.endpoint import Endpoint
+from ddsq.testbed.file import LOCAL, read_testbed
+from ddsq.workloads.registry import WORKLOADS
 
 Watcher = Callable[[Status], None]
 
@@ -62,6 +65,9 @@ def submit(
         return outline
     deployment = Deployment()
     testbed_file = deployment.find_testbed(chosen.testbed, Path(testbed) if testbed else None, file)
+    if testbed_file == LOCAL:  # nobody is about to mend it, so fail now instead of waiting
+        local = read_testbed(LOCAL)
+        Endpoint(local.endpoints[0], local).inspect(WORKLOADS[chosen.workload])
     with deployment:
         own = deployment.stack
         enqueue(deployment.ledger, deployment.reachable_store, chosen, tests, attended=bool(own))

@@ -39,7 +39,7 @@ def confirm(name: str, picks: "pd.DataFrame", progress: Progress | None = None) 
             if refusal := LIMITS[campaign.workload].refusal(parameter, value):
                 raise InputError(refusal)
         testbed_file = deployment.find_testbed(campaign.testbed)
-        enqueue(ledger, store, campaign, [], attended=bool(deployment.stack), only_if_new=True)
+        enqueue(ledger, store, campaign, [], attended=bool(deployment.stack), purpose="register")
         taken, tests = set(ledger("ended", name=name)), []
         for configuration in configurations:
             repeats = (campaign.test_of(configuration)._replace(repeat=n).id for n in count(1))

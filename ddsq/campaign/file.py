@@ -77,6 +77,9 @@ class Campaign(Settings):
         """A range may span lengths that the workload reserves; sampling steps over those."""
         return configuration.datalen_bytes not in LIMITS[self.workload].reserved_lengths
 
+    def meets_goal(self, error: float | None) -> bool:
+        return error is not None and error <= (self.sampling.goal or -1)
+
     def listed_tests(self) -> list[Test]:
         """The tests under `sampling.tests`, in the file's order."""
         tests = []

@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, product, starmap
+from itertools import chain, islice, product, starmap
 
 from ddsq.campaign.configuration import Configuration, Test
 from ddsq.campaign.file import MAX_TESTS, Campaign
@@ -12,17 +12,24 @@ from ddsq.campaign.space import Space
 from ddsq.campaign.spread import spread
 
 
-def expand(campaign: Campaign) -> list[Test]:
+def expand(campaign: Campaign, imported: Iterable[Test] = ()) -> list[Test]:
     """In the order of measuring: shuffled by the seed, so that drift does not line up with a parameter.
 
     An adaptive campaign gets its whole budget in `spread` order, which its planner replaces as it learns.
+    A random one counts the `imported` tests that lie in its space among its draws.
     """
     sampling = campaign.sampling
     if sampling.method == "list":
         times = Counter(campaign.listed_tests())  # a test that is listed twice is measured twice
         tests = [each for test, n in times.items() for each in repeated(test, n * campaign.repeats)]
     else:
-        chosen = islice(configurations(campaign), budget(campaign))
+        drawn = dict.fromkeys(
+            test.configuration
+            for test in (imported if sampling.method == "random" else ())
+            if test == campaign.test_of(test.configuration) and campaign.space.holds(test.configuration)
+        )
+        fresh = (each for each in configurations(campaign) if each not in drawn)
+        chosen = islice(chain(drawn, fresh), budget(campaign))
         tests = [each for c in chosen for each in repeated(campaign.test_of(c), campaign.repeats)]
     if sampling.method != "adaptive":
         random.Random(sampling.seed).shuffle(tests)

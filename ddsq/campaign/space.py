@@ -61,6 +61,9 @@ class Space(Settings):
     def size(self) -> int:
         return math.prod(map(len, self.axes))
 
+    def holds(self, configuration: Configuration) -> bool:
+        return all(value in axis for value, axis in zip(configuration, self.axes, strict=True))
+
     def at(self, index: int) -> Configuration:
         """The configuration at `index`, from 0 to `size` - 1, of the full grid."""
         values = []

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ddsq.cli import advice, campaigns, data, models, report, roles
+from ddsq.cli import advice, campaigns, data, demo, models, report, roles
 from ddsq.cli.output import note
 from ddsq.errors import DdsqError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and with them secrets
     rich_markup_mode=None,
 )
-for module in (campaigns, roles, data, models, advice, report):
+for module in (demo, campaigns, roles, data, demo, models, advice, report):
     app.add_typer(module.app)
 
 

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import time
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -25,21 +24,12 @@ class CpuWorker(Worker):
     task_name = "ddsq.run_job"
 
     def __init__(self, ledger: Ledger, store: Store, processes: int, adopt: bool = False) -> None:
-        """Raises StoreError if the deployment's results go to another store, unless told to `adopt` this one."""
         os.environ.update(ONE_THREAD)
         super().__init__(ledger, CPU_QUEUE, processes)
-        self.store = store
-        self._join(adopt)
+        self.store, self.adopt = store, adopt
 
-    def _join(self, adopt: bool) -> None:
-        said = ""
-        while True:
-            try:
-                return register_store(self.ledger, self.store, adopt)
-            except RedisAwayError as error:
-                if str(error) != said:
-                    log.warning("%s; waiting for it", said := str(error))
-                time.sleep(0.2)
+    def join(self) -> None:
+        register_store(self.ledger, self.store, self.adopt)
 
     def due(self) -> int:
         return int(self.ledger("count_jobs"))

@@ -1,6 +1,7 @@
 """The queue as a command sees it: the one that `DDSQ_REDIS_URL` names, or the store's own."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,10 +57,11 @@ class Deployment:
 
     @property
     def reachable_store(self) -> Store | None:
+        """`store`, unless that needs a CPU worker and there is none, or is only a guess."""
         store = self.store
-        return (
-            None if isinstance(store, RelayedStore) and not self.ledger("workers", queue=CPU_QUEUE) else store
-        )
+        if isinstance(store, RelayedStore):
+            return store if self.ledger("workers", queue=CPU_QUEUE) else None
+        return store if self.stack or os.environ.get("DDSQ_DATA") or store.identity() else None
 
     def find_testbed(self, name: str, given: Path | None = None, campaign_file: Path | None = None) -> str:
         """The file for the local stack's worker, checked. A deployment's workers have their own."""

@@ -23,6 +23,7 @@ from ddsq.queue.worker import celery_app
 PAGE = "campaigns.html"
 _TAB = """<li class="nav-item"><a class="nav-link{% if active_tab == 'campaigns' %} active{% end %}"
   href="/campaigns">Campaigns</a></li>"""
+_WRAP_RESULTS = "<style>#tasks-table td, #tasks-table td * { white-space: normal !important }</style>"
 _TABS = '<ul class="app-nav navbar-nav">'
 
 
@@ -34,7 +35,7 @@ class _Templates(template.Loader):
             resources.files("ddsq.queue") if name == PAGE else resources.files("flower") / "templates"
         )
         source = (folder / name).read_text("utf-8")
-        return template.Template(source.replace(_TABS, _TABS + _TAB), name=name, loader=self)
+        return template.Template(source.replace(_TABS, _WRAP_RESULTS + _TABS + _TAB), name=name, loader=self)
 
 
 class _Campaigns(BaseHandler):

@@ -9,10 +9,11 @@ from typing import Any
 
 from ddsq.campaign.configuration import parse_test
 from ddsq.campaign.file import Campaign
-from ddsq.campaign.sampling import batch_size, repeated
-from ddsq.errors import ModelError
+from ddsq.campaign.sampling import batch_size, expand, repeated
+from ddsq.errors import ModelError, QueueError
 from ddsq.jobs import Job
 from ddsq.queue.ledger import PREFIX, Ledger
+from ddsq.queue.producer import enqueue
 from ddsq.results.campaigns import save_campaign, save_error, save_failure
 from ddsq.results.run import unpack_run
 from ddsq.results.store import Store
@@ -24,6 +25,14 @@ def encode_jobs(jobs: Sequence[Job], prefix: str) -> list[dict[str, str]]:
         {"id": f"{prefix}:{number}", "kind": job.kind, "arguments": json.dumps(job.arguments)}
         for number, job in enumerate(jobs)
     ]
+
+
+def restore(ledger: Ledger, store: Store, give_up: str | None, name: str) -> None:
+    """Strike off what the store already has, for a producer that could not see it."""
+    if give_up:
+        raise QueueError(f"cannot compare {name} with the store: {give_up}")
+    campaign = _campaign(ledger, name)
+    enqueue(ledger, store, campaign, expand(campaign), purpose="restore")
 
 
 def summarise(ledger: Ledger, store: Store, give_up: str | None, name: str, test: str, token: str) -> None:
@@ -57,8 +66,7 @@ def plan(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: 
     batch = plan_batch(store, campaign, taken, failed, max(1, count))
     if batch.error is not None:
         save_error(store, name, batch.error)
-    goal = campaign.sampling.goal
-    goal_met = bool(goal and batch.error is not None and batch.error <= goal)
+    goal_met = campaign.meets_goal(batch.error)
     tests = [
         test.id for c in batch.configurations for test in repeated(campaign.test_of(c), campaign.repeats)
     ]
@@ -83,4 +91,4 @@ def _campaign(ledger: Ledger, name: str) -> Campaign:
     return Campaign.model_validate_json(ledger("spec", name=name))
 
 
-FOLLOWUPS: dict[str, Callable[..., Any]] = {"summarise": summarise, "plan": plan, "finish": finish}
+FOLLOWUPS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (restore, summarise, plan, finish)}

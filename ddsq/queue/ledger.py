@@ -1,12 +1,15 @@
 """The ledger: all job state, in Redis, changed only by the atomic operations under `lua/`."""
 
 import json
+import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -21,6 +24,7 @@ RENEWAL_SEC = LEASE_SEC / 5
 SOCKET_TIMEOUT_SEC = 10
 CPU_QUEUE = "cpu"
 _DISPATCH = "return cjson.encode(ops[ARGV[1]](cjson.decode(ARGV[2])) or false)"
+log = logging.getLogger(__name__)
 
 
 class RedisAwayError(QueueError):
@@ -28,7 +32,8 @@ class RedisAwayError(QueueError):
 
 
 def deployment_url() -> str | None:
-    return os.environ.get("DDSQ_REDIS_URL") or None
+    """A certificate's path may start with `~/`, so that one URL serves every user."""
+    return os.environ.get("DDSQ_REDIS_URL", "").replace("=~/", f"={quote(str(Path.home()))}/") or None
 
 
 def testbed_queue(testbed: str) -> str:
@@ -75,6 +80,18 @@ class Ledger:
         given = {key: value for key, value in arguments.items() if value is not None}
         with self.reachable():
             return json.loads(self._script(args=[operation, json.dumps({"lease": LEASE_SEC, **given}), blob]))
+
+    def await_redis(self) -> None:
+        said = ""
+        while True:
+            try:
+                with self.reachable() as client:
+                    client.ping()
+                    return
+            except RedisAwayError as error:
+                if str(error) != said:
+                    log.warning("%s; waiting for it", said := str(error))
+                time.sleep(0.2)
 
     @contextmanager
     def reachable(self) -> Iterator[Any]:

@@ -2,21 +2,35 @@
 
 import uuid
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Literal
 
 from ddsq.campaign.configuration import Test, parse_test
 from ddsq.campaign.file import Campaign
-from ddsq.campaign.sampling import batch_size, repeated
+from ddsq.campaign.sampling import batch_size, expand, repeated
 from ddsq.errors import InputError
 from ddsq.queue.ledger import PREFIX, Ledger, RedisAwayError
+from ddsq.queue.shared_store import registered_identity
 from ddsq.queue.terms import Terms
 from ddsq.results.campaigns import load_campaign, load_error, load_failures, save_campaign
 from ddsq.results.datasets import has_dataset, load_dataset
 from ddsq.results.runs import finished_tests
 from ddsq.results.store import Store
 
-RESERVE = 10**9  # as in lua/common.lua
+RESERVE, STORED = 10**9, "stored"  # as in lua/common.lua
 CHUNK = 20_000
+
+
+@dataclass
+class _History:
+    """What the store knows of a campaign."""
+
+    done: set[str] = field(default_factory=set)
+    failed: dict[str, str] = field(default_factory=dict)
+    imported: list[Test] = field(default_factory=list)
+    busy_sec: float = 0
+    error: float | None = None
 
 
 def enqueue(
@@ -24,44 +38,76 @@ def enqueue(
     store: Store | None,
     campaign: Campaign,
     tests: Sequence[Test],
-    attended: bool,
-    only_if_new: bool = False,
+    attended: bool = False,
+    purpose: Literal["submit", "restore", "register"] = "submit",
 ) -> None:
     """Make the campaign's queue those of `tests` that have not ended.
 
-    `store` is None when it cannot be reached; the ledger is then taken at its word. An `attended` campaign
-    runs only while a command waits for it.
+    Unless `store` is known to be the deployment's, a CPU worker does this again with its own, to `restore`.
+    To `register` leaves a known campaign alone. An `attended` one runs only while a command waits for it.
     """
     name = campaign.name
-    ended: dict[str, str] = ledger("ended", name=name)  # read before the store, which is never behind it
-    done: set[str] = set()
-    failed: dict[str, str] = {}
-    lost: dict[str, str] = {}
-    busy_sec = 0.0
+    ended: dict[str, str] = ledger("ended", name=name)  # first: the store is never behind what this says
+    history = _read_history(store, campaign) if store else _History()
+    stored = history.done | history.failed.keys()
+    lost = {test: token for test, token in ended.items() if store and test not in stored}
+    over = stored | {test for test in ended if lost.get(test) != STORED}
     earlier = stored_campaign(ledger, store, name)
-    if store:
-        done = finished_tests(store, name)
-        failures = [run for run in load_failures(store, name) if run.test not in done]
-        failed = {run.test: run.failure or "" for run in failures}
-        lost = {test: token for test, token in ended.items() if test not in done and test not in failed}
-        if campaign.sampling.hours and has_dataset(store, name):
-            busy_sec = load_dataset(store, name, ["run_sec"])["run_sec"].sum() + sum(
-                r.seconds for r in failures
-            )
-    over = done | failed.keys() | {test for test in ended if test not in lost or ended[test] != "stored"}
     if earlier and over:
         _check_comparable(earlier, campaign)
+    if history.imported and tests:
+        tests = expand(campaign, history.imported)
 
     orders = {test.id: order for order, test in enumerate(tests)}
-    adaptive = campaign.sampling.method == "adaptive"
-    if adaptive and tests:
-        error, goal = store and load_error(store, name), campaign.sampling.goal
+    if campaign.sampling.method == "adaptive":
         planned = ledger("planned", name=name) if earlier and earlier.space == campaign.space else ()
-        orders = {} if error and goal and error <= goal else _adaptive_orders(campaign, tests, over, planned)
-    if store and not only_if_new:
+        orders = (
+            {} if campaign.meets_goal(history.error) else _adaptive_orders(campaign, tests, over, planned)
+        )
+    if store and purpose != "register":
         save_campaign(store, campaign, len(tests))
+    identity = store and store.identity()
+    accepted = ledger(
+        "submit",
+        name=name,
+        purpose=purpose,
+        scratch=_stage(ledger, orders),
+        tests=len(orders),
+        settings=_settings(campaign, tests),
+        done=list(history.done),
+        failed=history.failed,
+        lost=lost,
+        busy_sec=history.busy_sec,
+        attended=attended,
+        verified=attended or bool(identity and identity == registered_identity(ledger)),
+    )
+    if not accepted:
+        raise RedisAwayError("Redis lost the tests while they were being queued; submit again")
 
-    settings = {
+
+def stored_campaign(ledger: Ledger, store: Store | None, name: str) -> Campaign | None:
+    """The campaign as last submitted."""
+    if spec := ledger("spec", name=name):
+        return Campaign.model_validate_json(spec)
+    record = store and load_campaign(store, name)
+    return record[0] if record else None
+
+
+def _read_history(store: Store, campaign: Campaign) -> _History:
+    name = campaign.name
+    done = finished_tests(store, name)
+    failures = [run for run in load_failures(store, name) if run.test not in done]
+    history = _History(done, {run.test: run.failure or "" for run in failures}, error=load_error(store, name))
+    if campaign.sampling.method in ("random", "adaptive") and has_dataset(store, name):
+        rows = load_dataset(store, name, ["result_id", "run_sec"])
+        history.imported = [parse_test(test) for test in sorted(done - set(rows["result_id"].tolist()))]
+        history.busy_sec = float(rows["run_sec"].sum()) + sum(run.seconds for run in failures)
+    return history
+
+
+def _settings(campaign: Campaign, tests: Sequence[Test]) -> dict[str, object]:
+    adaptive = campaign.sampling.method == "adaptive"
+    return {
         "spec": campaign.model_dump_json(exclude_none=True),
         "terms": Terms.of(campaign).model_dump_json(),
         "testbed": campaign.testbed,
@@ -72,21 +118,6 @@ def enqueue(
         "budget_sec": (campaign.sampling.hours or 0) * 3600,
         "batch": batch_size(campaign) * campaign.repeats if adaptive else 0,
     }
-    known = {"done": list(done), "failed": failed, "lost": lost, "busy_sec": float(busy_sec)}
-    manner = {"attended": attended, "only_if_new": only_if_new}
-    scratch = _stage(ledger, orders)
-    if not ledger(
-        "submit", name=name, scratch=scratch, tests=len(orders), settings=settings, **known, **manner
-    ):
-        raise RedisAwayError("Redis lost the tests while they were being queued; submit again")
-
-
-def stored_campaign(ledger: Ledger, store: Store | None, name: str) -> Campaign | None:
-    """The campaign as last submitted."""
-    if spec := ledger("spec", name=name):
-        return Campaign.model_validate_json(spec)
-    record = store and load_campaign(store, name)
-    return record[0] if record else None
 
 
 def _check_comparable(earlier: Campaign, campaign: Campaign) -> None:

@@ -18,7 +18,9 @@ def register_store(ledger: Ledger, store: Store, adopt: bool = False) -> None:
     """Raises StoreError if the deployment has another store: its results would be split between the two."""
     with ledger.reachable() as redis:
         if not store.identity():
-            with redis.lock(f"{IDENTITY}:lock", timeout=10):  # workers often start together on a new store
+            with redis.lock(
+                f"{IDENTITY}:lock", timeout=60, raise_on_release_error=False
+            ):  # workers often start together on a new store
                 store.identity() or store.create_identity()
         identity = store.identity()
         if redis.get(IDENTITY) is None or adopt:

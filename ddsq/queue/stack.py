@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from ddsq.queue.ledger import Ledger, RedisAwayError
 
 START_TIMEOUT_SEC = 60
 STOP_TIMEOUT_SEC = 10
-QUICK_DEATH_SEC, MOST_QUICK_DEATHS = 10, 5
+RESTART_SEC, PROVEN_AFTER_SEC, MOST_FALSE_STARTS = 0.5, 10, 3
 FLOWER_PORT = 5555
 _REDIS_SETTINGS = """\
 bind 127.0.0.1
@@ -67,7 +68,8 @@ class Stack:
         self.folder = home / "stack"
         self._services: dict[str, list[str]] = {}
         self._children: dict[str, tuple[subprocess.Popen[bytes], float]] = {}
-        self._quick_deaths: dict[str, int] = {}
+        self._false_starts: Counter[str] = Counter()
+        self._proven: set[str] = set()
         self._ledger: Ledger | None = None
 
     @property
@@ -109,16 +111,26 @@ class Stack:
         self.tend()
 
     def tend(self) -> None:
-        """Start each wanted service that nobody runs. Raises QueueError if one keeps dying."""
+        """Start each wanted service that nobody runs.
+
+        One that cannot start at all raises QueueError. One that has worked is started again for as long as it
+        takes, since the trouble may pass, as a full disk does.
+        """
         for name in self._services:
             child, started = self._children.get(name, (None, 0))
+            age = time.monotonic() - started
             if child and child.poll() is None:
+                if age > PROVEN_AFTER_SEC:
+                    self._proven.add(name)
+                continue
+            if child and age < RESTART_SEC:
                 continue
             if child:
-                self._bury(name, quickly=time.monotonic() < started + QUICK_DEATH_SEC)
-            if lock := try_lock(self.folder / f"{name}.lock"):
-                with lock:
-                    self._start(name, lock.fileno())
+                self._bury(name)
+            with suppress(*[OSError] * (name in self._proven)):
+                if lock := try_lock(self.folder / f"{name}.lock"):
+                    with lock:
+                        self._start(name, lock.fileno())
 
     def stop(self) -> None:
         """The workers first, so that they can clear the endpoints and tell the ledger."""
@@ -133,12 +145,11 @@ class Stack:
                 _kill_group(child)
         self._children.clear()
 
-    def _bury(self, name: str, quickly: bool) -> None:
+    def _bury(self, name: str) -> None:
         child, _ = self._children.pop(name)
         _kill_group(child)
-        failed = quickly and child.returncode > 0
-        self._quick_deaths[name] = self._quick_deaths.get(name, 0) + 1 if failed else 0
-        if self._quick_deaths[name] >= MOST_QUICK_DEATHS:
+        self._false_starts[name] += child.returncode > 0 and name not in self._proven
+        if self._false_starts[name] >= MOST_FALSE_STARTS:
             log = self.folder / f"{name}.log"
             last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise QueueError(f"{name} keeps failing to start: {last_words} (see {log})")

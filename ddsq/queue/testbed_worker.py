@@ -55,7 +55,7 @@ class TestbedWorker(Worker):
         if not claim:
             return "nothing to do"
         parcel = Parcel(checked_name(claim["campaign"]), parse_test(claim["test"]).id, token)
-        title = f"{parcel.campaign}: {parcel.test}, {claim['position']} of {claim['total']}"
+        title = f"{parcel.campaign}, {claim['position']} of {claim['total']}: {parcel.test}"
         held = {"testbed": self.testbed.name, **parcel._asdict()}
         lease = Lease(
             self.ledger, held, self.bench.health, self.stopping, lambda phase: show(f"{title}, {phase}")

@@ -16,7 +16,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from celery import Celery, signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
 from kombu.exceptions import OperationalError
 
 from ddsq.queue.heartbeat import heartbeat
@@ -26,6 +28,14 @@ RECONCILE_SEC = 0.25
 #: Shows a line of text as the running task's result in Flower.
 Show = Callable[[str], None]
 log = logging.getLogger(__name__)
+
+
+class _PromptConsumer(Consumer):
+    """Celery's own backs off to half a minute between tries."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        self.first_connection_attempt = False
+        return conn.ensure_connection(callback=maybe_shutdown, interval_start=0.5, interval_step=0)
 
 
 def celery_app(url: str) -> Celery:
@@ -43,7 +53,7 @@ def celery_app(url: str) -> Celery:
         worker_prefetch_multiplier=1,
         worker_send_task_events=True,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
         broker_connection_retry_on_startup=True,
         broker_transport_options={
             "socket_timeout": SOCKET_TIMEOUT_SEC,
@@ -65,6 +75,9 @@ class Worker:
         self.app = celery_app(ledger.url)
         self._stopping = RawValue("b", 0)  # shared with the pool's processes
 
+    def join(self) -> None:
+        """Once Redis answers, before any work."""
+
     def due(self) -> int:
         raise NotImplementedError
 
@@ -83,10 +96,12 @@ class Worker:
         """Until SIGTERM or Ctrl-C."""
         logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
         logging.getLogger("ddsq").setLevel(logging.INFO)
-        logging.getLogger("celery.worker.consumer").addFilter(_without_traceback)
+        logging.getLogger("celery.worker.consumer").setLevel(logging.CRITICAL)
+        self.ledger.await_redis()
+        self.join()
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_shutting_down.connect(lambda **_: setattr(self._stopping, "value", 1), weak=False)
-        warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, and meant for pickle
+        warnings.simplefilter("ignore", SecurityWarning)  # it is about pickle, which is off
 
         @self.app.task(name=self.task_name, bind=True, shared=False)
         def take_next(task: Any) -> str:
@@ -95,6 +110,7 @@ class Worker:
         with ExitStack() as stack:
 
             def begin(**_: object) -> None:  # after the pool has forked, so that it inherits no thread's lock
+                warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about late acks, which are off
                 stack.callback(self._leave)
                 beats = heartbeat(self._present, RENEWAL_SEC), heartbeat(self._wake, RECONCILE_SEC)
                 for chore in (*beats, *self.chores()):
@@ -106,6 +122,7 @@ class Worker:
                 hostname=self.name,
                 queues=[self.queue],
                 pool="prefork",
+                consumer_cls=_PromptConsumer,
                 concurrency=self.processes,
                 without_mingle=True,
                 without_gossip=True,
@@ -147,8 +164,3 @@ class Worker:
     def _leave(self) -> None:
         with suppress(RedisAwayError):
             self.ledger("present", queue=self.queue, worker=self.name, leaving=True)
-
-
-def _without_traceback(record: logging.LogRecord) -> bool:
-    record.exc_info = None
-    return True

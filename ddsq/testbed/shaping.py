@@ -10,7 +10,7 @@ from ddsq.errors import TestbedError
 from ddsq.testbed.endpoint import Endpoint
 
 SUDO_REMEDY = "it needs tc (iproute2) and the sudo rule in workers/endpoint/sudoers"
-_QUEUE_SEC = 0.05
+QUEUE_PACKETS = 1000  # as on an ordinary interface, so that a sender is held back before packets are dropped
 
 
 def _only_rate(shaping: Shaping) -> bool:
@@ -21,10 +21,10 @@ def queue_words(shaping: Shaping) -> str:
     """The tc arguments of the queue that does the shaping. A rate alone needs no netem module."""
     bits = round(shaping.rate * 1e6)
     if _only_rate(shaping):
-        return f"tbf rate {bits}bit burst {max(3200, bits // 3000)} latency {_QUEUE_SEC}s"
+        return f"tbf rate {bits}bit burst {max(3200, bits // 3000)} limit {QUEUE_PACKETS * 1514}"
     # netem counts delayed packets against its limit, and would drop what a long delay holds.
     held = math.ceil((bits or 1e9) / 8 / 100 * (shaping.delay + shaping.jitter) / 1000)
-    words = [f"netem limit {1000 + held}"]
+    words = [f"netem limit {QUEUE_PACKETS + held}"]
     if shaping.delay:
         words.append(f"delay {shaping.delay:f}ms")
     if shaping.jitter:

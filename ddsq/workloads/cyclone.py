@@ -55,7 +55,6 @@ def _settings(test: Test, site: Site, network: Network) -> str:
 </General>
 <Discovery>
   <Tag>{network.tag}</Tag>
-  <SPDPInterval>2s</SPDPInterval>
   <ParticipantIndex>auto</ParticipantIndex>
   <MaxAutoParticipantIndex>{min(LAST_PARTICIPANT_INDEX, c.pub_count + c.sub_count + 8)}</MaxAutoParticipantIndex>
   <Peers>{peers}</Peers>

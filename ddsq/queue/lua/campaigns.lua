@@ -29,15 +29,20 @@ function ops.submit(a)
   if call('SADD', key('campaigns'), name) == 1 then
     call('HSET', C(name), 'state', 'running', 'submitted', now, 'busy_sec', a.busy_sec,
       'changes', math.min(1, #a.done), 'trained', 0, 'runs', 0, 'run_sec', 0)
-  elseif a.only_if_new then
+  elseif a.purpose == 'register' or (a.purpose == 'restore' and call('HGET', C(name), 'spec') ~= a.settings.spec) then
     return true
   end
   call('SREM', T(call('HGET', C(name), 'testbed') or '', 'campaigns'), name)
   for field, value in pairs(a.settings) do call('HSET', C(name), field, value) end
   call('SADD', T(a.settings.testbed, 'campaigns'), name)
-  call('HDEL', C(name), 'stopped_early', 'attended_until')
-  if a.attended then call('HSET', C(name), 'attended_until', now + a.lease) end
-  if call('HGET', C(name), 'state') == 'cancelled' then call('HSET', C(name), 'state', 'running') end
+  if a.purpose ~= 'restore' then
+    call('HDEL', C(name), 'stopped_early', 'attended_until')
+    if a.attended then call('HSET', C(name), 'attended_until', now + a.lease) end
+    if call('HGET', C(name), 'state') == 'cancelled' then call('HSET', C(name), 'state', 'running') end
+  end
+  if a.purpose == 'submit' and not a.verified then
+    add_job('restore:' .. name, { kind = 'restore', arguments = cjson.encode({ name = name }), campaign = name }, -1)
+  end
 
   for test, token in pairs(a.lost) do
     if call('HGET', C(name, 'ended'), test) == token and call('EXISTS', key('run', token)) == 0 then

@@ -78,7 +78,7 @@ end
 -- False while the run may go on, else why not. A lease that nobody holds, as after a wipe, is taken up again.
 function ops.renew_test(a)
   if (call('HGET', T(a.testbed), 'token') or a.token) ~= a.token then return 'another worker has taken over' end
-  if call('HEXISTS', C(a.campaign, 'ended'), a.test) == 1 then return 'the test already has a result' end
+  if (call('HGET', C(a.campaign, 'ended'), a.test) or a.token) ~= a.token then return 'the test has a result' end
   local urgent = tonumber(call('ZSCORE', C(a.campaign, 'todo'), a.test) or 0) < 0
   if call('HGET', C(a.campaign), 'state') == 'cancelled' and not urgent then return 'the campaign was cancelled' end
   hold(a, a.campaign, a.test)

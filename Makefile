@@ -1,0 +1,27 @@
+BIN := .venv/bin
+
+.PHONY: demo install test lint bench secrets dev
+
+demo: install
+	@$(BIN)/ddsq demo
+
+install:
+	@scripts/install
+
+dev:
+	@scripts/install dev
+
+# More test processes than cores, because most of them wait on real servers and leases.
+test: dev
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -q
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: dev
+	$(BIN)/python -m benchmarks $(ONLY)
+
+secrets:
+	@workers/make-secrets $(SERVER)
