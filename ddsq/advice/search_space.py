@@ -17,6 +17,7 @@ from ddsq.errors import InputError
 
 #: A larger space is searched at lengths and counts that lie evenly on a log scale.
 GRID_SIZE = 200_000
+COARSE_LENGTHS = 48
 _SIZES = PARAMETERS[:3]
 
 
@@ -68,20 +69,27 @@ def _is_possible(parameter: str, value: int) -> bool:
         return False
 
 
-def grid(space: Space) -> pd.DataFrame:
-    """Every configuration of `space`, or about GRID_SIZE of them that include the ends of each axis."""
+def grid(space: Space, fine_lengths: bool) -> pd.DataFrame:
+    """Every configuration of `space`, or up to GRID_SIZE of them that include the ends of each axis.
+
+    Unless `fine_lengths`, a range of lengths is stepped through coarsely, or the best picks would be one
+    configuration many times over, a byte apart.
+    """
     axes = sorted(space, key=lambda named: len(named[1]))
     room, values = float(GRID_SIZE), {}
     for done, (name, axis) in enumerate(axes):
-        values[name] = _thinned(axis, max(4, int(room ** (1 / (len(axes) - done)))), name in _SIZES[1:])
+        count = max(4, int(room ** (1 / (len(axes) - done))))
+        if name != "datalen_bytes":
+            count = min(2 * count, max(4, int(room)))  # counts matter to the last one, so they get more
+        elif isinstance(axis, range) and not fine_lengths:
+            count = min(count, COARSE_LENGTHS)
+        values[name] = _thinned(axis, count)
         room /= len(values[name])
     columns = np.meshgrid(*(values[name] for name in PARAMETERS), indexing="ij")
     return pd.DataFrame({name: column.ravel() for name, column in zip(PARAMETERS, columns, strict=True)})
 
 
-def _thinned(axis: Sequence[int], count: int, exact: bool) -> np.ndarray:
-    """People ask for the most subscribers to the last one, so `exact` axes keep twice their share."""
-    count *= 1 + exact
+def _thinned(axis: Sequence[int], count: int) -> np.ndarray:
     if len(axis) <= count:
         return np.array(axis)
     wanted = np.geomspace(axis[0], axis[-1], count)

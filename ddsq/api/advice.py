@@ -137,4 +137,5 @@ def _search_space(campaign: Campaign | None, rows: pd.DataFrame, question: Quest
     measured = rows[list(PARAMETERS)].astype("int64")
     for limit in question.limits:
         measured = measured[limit.allows(measured[limit.parameter])]
-    return runnable(pd.concat([grid(space), measured]).drop_duplicates(), _workloads(campaign, rows))
+    searched = grid(space, fine_lengths=question.objective == "datalen_bytes")
+    return runnable(pd.concat([searched, measured]).drop_duplicates(), _workloads(campaign, rows))

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from ddsq.models.features import DATAGRAM_BYTES
 
 LANDMARKS = 1000  #: the doubt is summed over this many configurations, so cost is linear in all else
-REACH = 0.5  #: a result informs about this share of each size's range, on a log scale
+REACH = 0.25  #: a result informs about this share of each size's range, on a log scale
 #: How alike two results are that differ only in reliability, in multicast, or in durability.
 KINSHIP = {3: 0.3, 4: 0.3, 5: 0.97}
 NOISE = 0.02  #: the variance between repeats, as a share of that across the space

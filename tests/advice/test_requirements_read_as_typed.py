@@ -87,6 +87,14 @@ def test_contradictory_limits_are_refused(texts):
 
 def test_a_huge_space_is_thinned_but_keeps_its_ends():
     ends = {"datalen_bytes": 2_000_000_000, "pub_count": 500, "sub_count": 500}
-    found = grid(Space(**{name: {"min": 1, "max": end} for name, end in ends.items()}, multicast=[0, 1]))
+    found = grid(
+        Space(**{name: {"min": 1, "max": end} for name, end in ends.items()}, multicast=[0, 1]), True
+    )
     assert GRID_SIZE / 2 < len(found) <= GRID_SIZE
     assert np.array_equal(found[list(ends)].agg(["min", "max"]), [[1, 1, 1], list(ends.values())])
+
+
+def test_lengths_are_searched_byte_by_byte_only_when_they_are_the_objective():
+    space = Space(datalen_bytes={"min": 1000, "max": 8000})
+    assert len(grid(space, fine_lengths=True)) == 7001
+    assert grid(space, fine_lengths=False)["datalen_bytes"].pct_change().min() > 0.04
