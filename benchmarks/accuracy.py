@@ -22,18 +22,19 @@ from tests.support.needs import REFERENCE
 SCORED = {"latency_us": ("mean", "99"), "avg_throughput_mbps": ("mean", "1")}
 #: `auto` was developed against these.
 SEEN = (
-    *(f"datalen_bytes{limit}" for limit in (">=1000", "<=32000", "<=64000", "<=100000")),
-    *(f"pub_count{limit}" for limit in (">=2", "<=3", "<=5")),
-    *(f"sub_count{limit}" for limit in (">=5", "<=5", "<=10")),
+    *(f"datalen_bytes>={least}" for least in (1000, 20000)),
+    *(f"datalen_bytes<={most}" for most in (10000, 32000, 64000, 90000, 100000)),
+    *(f"pub_count{limit}" for limit in (">=2", ">=4", "<=2", "<=3", "<=5", "<=10")),
+    *(f"sub_count{limit}" for limit in (">=5", ">=10", "<=5", "<=10", "<=15", "<=24")),
     "sub_count<=20 and pub_count<=7",
+    "sub_count<=15 and datalen_bytes<=70000",
+    "pub_count<=5 and datalen_bytes>=1000",
 )
 #: These were first scored once `auto` was settled.
 UNSEEN = (
-    *(f"datalen_bytes{limit}" for limit in (">=20000", "<=10000", "<=90000")),
-    *(f"pub_count{limit}" for limit in (">=4", "<=2", "<=10")),
-    *(f"sub_count{limit}" for limit in (">=10", "<=15", "<=24")),
-    "sub_count<=15 and datalen_bytes<=70000",
-    "pub_count<=5 and datalen_bytes>=1000",
+    *(f"datalen_bytes{limit}" for limit in (">=5000", "<=50000", "<=75000")),
+    *(f"pub_count{limit}" for limit in (">=3", "<=4", "<=6")),
+    *(f"sub_count{limit}" for limit in (">=3", "<=8", "<=18")),
 )
 
 

@@ -100,7 +100,14 @@ def _fit(
         processes.append(Process.fit(cells[rows], middles[rows] - typical, counts[rows], settings))
     values = np.hstack([middles, middles**2 + noise, trend])
     return AutoPredictor(
-        scale, knee, least, by_durability, Trees.of(forest, features, values), typical, processes
+        scale,
+        knee,
+        least,
+        by_durability,
+        float(cells[:, 0].max()),
+        Trees.of(forest, features, values),
+        typical,
+        processes,
     )
 
 

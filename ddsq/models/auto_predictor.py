@@ -43,6 +43,7 @@ class AutoPredictor:
     knee: np.ndarray  #: (statistics,)
     least: np.ndarray  #: (statistics,): the smallest ratio predicted, over the knee
     by_durability: bool
+    longest: float  #: the greatest data length of a training cell
     trees: Trees  #: gives the ratios, their squares plus noise, and the trend
     typical: np.ndarray  #: (statistics,): the ratios that the processes start from
     processes: list[Process]  #: by regime
@@ -57,9 +58,7 @@ class AutoPredictor:
             yield ratios.take(cell[rows], 0) * size[:, None], spreads.take(cell[rows], 0)
 
     def _vote(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        following, squares, their_trend = np.hsplit(
-            self.trees.predict(load_features(cells)), [len(self.knee), -1]
-        )
+        following, among_trees, their_trend = self._ask_trees(cells)
         shift = np.exp(their_trend - self.scale.learnt(cells)[:, None])
         ignoring = np.log1p(np.expm1(following) * shift)
         smooth, variance = np.empty_like(following), np.empty(len(cells))
@@ -70,7 +69,18 @@ class AutoPredictor:
         low, high = np.minimum(following, ignoring), np.maximum(following, ignoring)
         ratios = np.maximum(np.expm1(np.clip(smooth, low, high)), self.least) * self.knee
         disagreement = np.maximum(high, smooth) - np.minimum(low, smooth)
-        among_trees = np.abs(squares - following**2)
         return ratios, np.sqrt(
             among_trees + 0.4 * variance[:, None] + 0.1 * disagreement**2 + LEAST_SPREAD**2
         )
+
+    def _ask_trees(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their ratios, the variance of those, and the trend at the cells that they answered from."""
+        # A longer message is more like the longest one measured than like an equal load from a crowd.
+        nearest = np.column_stack([np.minimum(cells[:, 0], self.longest), cells[:, 1:]])
+        leaves = self.trees.leaves(load_features(nearest))
+        mean, squares, trend = np.hsplit(self.trees.mean(leaves), [len(self.knee), -1])
+        # Half-way to the median: a few collapsed neighbours are a warning, but not the likely result.
+        leads = np.sort(self.trees.values[:, 0].take(leaves.T))
+        middle = leads[:, (len(leaves) - 1) // 2 : len(leaves) // 2 + 1].mean(axis=1, dtype=float)
+        lean = (middle - mean[:, 0])[:, None] / 2 * (self.least == 0) * (mean > 0)
+        return np.maximum(mean + lean, 0), np.abs(squares - mean**2), trend

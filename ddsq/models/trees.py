@@ -7,6 +7,7 @@ import numpy as np
 
 WALKS = 32_768  # pairs of a row and a tree in hand at once: they fit the processor's cache
 STEPS_BETWEEN_SWEEPS = 4
+ADDED_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,22 @@ class Trees:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The mean over the trees, (n, outputs)."""
-        single = np.ascontiguousarray(features, np.float32)  # as scikit-learn compares them
-        total = np.zeros((len(single), self.values.shape[1]))
-        at_once = max(1, WALKS // max(len(single), 1))
-        for start in range(0, len(self.roots), at_once):
-            total += self.values.take(self._leaves(single, self.roots[start : start + at_once]), 0).sum(0)
-        return total / len(self.roots)
+        return self.mean(self.leaves(features))
 
-    def _leaves(self, features: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    def mean(self, leaves: np.ndarray) -> np.ndarray:
+        total = np.zeros((leaves.shape[1], self.values.shape[1]))
+        for start in range(0, len(leaves), ADDED_AT_ONCE):
+            total += self.values.take(leaves[start : start + ADDED_AT_ONCE], axis=0).sum(axis=0)
+        return total / len(leaves)
+
+    def leaves(self, features: np.ndarray) -> np.ndarray:
+        """The row of `values` that each tree gives, (trees, n)."""
+        single = np.ascontiguousarray(features, np.float32)  # as scikit-learn compares them
+        at_once = max(1, WALKS // max(len(single), 1))
+        starts = range(0, len(self.roots), at_once)
+        return np.vstack([self._walk(single, self.roots[start : start + at_once]) for start in starts])
+
+    def _walk(self, features: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """(roots, n): all rows go down these trees together, and those that have arrived are swept out."""
         count, width = features.shape
         node = leaves = np.repeat(roots, count)
