@@ -65,7 +65,7 @@ def read_settings(path: str | Path, model: type[S]) -> S:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text and values with units need straight quotes, as in "
-            '"32KB"; true and false are lower case'
+            '"32KB"; true and false are lower case, and spaces must be plain ones'
         ) from None
     return validate(table, model, str(path), text)
 

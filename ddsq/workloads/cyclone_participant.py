@@ -5,6 +5,7 @@ Results go to stdout in Perftest's CSV format. The network settings come from CY
 """
 
 import argparse
+import ctypes
 import math
 import struct
 import time
@@ -15,11 +16,13 @@ from cyclonedds.core import DDSException, InstanceState, ReadCondition, SampleSt
 from cyclonedds.domain import DomainParticipant
 from cyclonedds.idl import make_idl_struct
 from cyclonedds.idl.types import array, uint8
+from cyclonedds.internal import load_cyclonedds
 from cyclonedds.pub import DataWriter
 from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
+LIBRARY: Any = load_cyclonedds()
 HEADER = struct.Struct("<iiqq")  # publisher, subscriber asked to echo, sequence number, nanoseconds when sent
 ENCAPSULATION_BYTES = 4
 NO_ECHO = -1
@@ -61,6 +64,12 @@ def send(writer: DataWriter, sample: Any) -> bool:
             raise
         return False
     return True
+
+
+def matched(entity: Any) -> int:
+    """How many peers a reader or writer has. Through the C library, since the 0.10 binding cannot say."""
+    peers = "publications" if isinstance(entity, DataReader) else "subscriptions"
+    return int(getattr(LIBRARY, f"dds_get_matched_{peers}")(entity._ref, None, ctypes.c_size_t(0)))
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -108,9 +117,9 @@ class Publisher(Participant):
     def run(self) -> None:
         options, writer = self.options, self.data.writer()
         echoes = self.echo.reader() if options.id == 0 else None
-        wait_until(lambda: writer.get_publication_matched_status().current_count >= options.subs)
+        wait_until(lambda: matched(writer) >= options.subs)
         if echoes:
-            wait_until(lambda: echoes.get_subscription_matched_status().current_count >= options.subs)
+            wait_until(lambda: matched(echoes) >= options.subs)
             print(f"\nIntervals One-Way Latency for {options.length} Bytes:")
             print("Length (Bytes), Latency (us), Ave (us), Std (us), Min (us), Max (us)")
         self.announce(READY, options.subs + options.id)
@@ -123,7 +132,7 @@ class Publisher(Participant):
         while True:
             now = time.monotonic_ns()
             if now > end and now > next_check:
-                heard = writer.get_publication_matched_status().current_count
+                heard = matched(writer)
                 if not heard or not self.linger() or now > end + LINGER_SEC * 10**9:
                     return
                 next_check = now + 10**7
@@ -172,8 +181,8 @@ class Subscriber(Participant):
         self.expected = [0] * options.pubs
         self.received = self.lost = 0
         self.unechoed: list[Any] = []
-        wait_until(lambda: self.reader.get_subscription_matched_status().current_count >= options.pubs)
-        wait_until(lambda: self.echoer.get_publication_matched_status().current_count)
+        wait_until(lambda: matched(self.reader) >= options.pubs)
+        wait_until(lambda: matched(self.echoer))
         self.announce(READY, options.id)
         while not (self.received or self.all_ready()):
             self.receive(0.01)
@@ -192,7 +201,7 @@ class Subscriber(Participant):
                 rows += 1
             last, counted = now, self.received
         self.announce(DONE, options.id)
-        while self.reader.get_subscription_matched_status().current_count:
+        while matched(self.reader):
             if not self.linger() or time.monotonic() > last + LINGER_SEC:
                 return
             self.receive(0.01)

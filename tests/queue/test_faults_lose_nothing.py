@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from ddsq.files import try_lock
 from ddsq.queue.ledger import PREFIX
 from ddsq.results.campaigns import load_failures
 from ddsq.results.store import FolderStore
@@ -110,26 +109,13 @@ def test_a_second_worker_takes_over_from_a_frozen_one_which_wakes_late(running, 
     until(lambda: "serving" in cluster.log("second"))
     for phase in PHASES:
         cluster.await_phase(phase)
-        holder = holder_of_lease(cluster)
+        holder = cluster.lease_holder(["pi", "second"])
         cluster.freeze(holder)
         token = cluster.ledger.redis.hget(f"{PREFIX}testbed:lab", "token")
         until(lambda: cluster.ledger.redis.hget(f"{PREFIX}testbed:lab", "token") != token)  # noqa: B023
         cluster.await_phase("measuring")
         cluster.thaw(holder)
     until(lambda: "stopped: another" in cluster.log("pi") + cluster.log("second"))
-
-
-def holder_of_lease(cluster):
-    """Its lock on its own machine shows which worker is running a test."""
-
-    def busy():
-        for name in ("pi", "second"):
-            lock = try_lock(cluster.folder / name / "ddsq/lab.lock")
-            if not lock:
-                return name
-            lock.close()
-
-    return until(busy, poll=0.002)
 
 
 def test_an_endpoint_goes_silent_then_stays_away_and_the_campaign_waits_for_it(running, lab):

@@ -10,6 +10,7 @@ import psutil
 
 from ddsq.campaign.file import Campaign
 from ddsq.campaign.sampling import expand
+from ddsq.files import try_lock
 from ddsq.queue.ledger import Ledger
 from ddsq.queue.producer import enqueue
 from ddsq.queue.stack import free_port, redis_server
@@ -91,6 +92,15 @@ class Cluster:
 
     def thaw(self, name):
         signal_family(self.processes[name].pid, signal.SIGCONT)
+
+    def lease_holder(self, names):
+        """Which of these testbed workers is running a test, going by the lock on its own machine."""
+
+        def is_busy(name):
+            lock = try_lock(self.folder / name / "ddsq/lab.lock")
+            return not lock or lock.close()
+
+        return until(lambda: next(filter(is_busy, names), None), poll=0.002)
 
     def resident_mb(self, name):
         """Of the worker and its pool process."""
