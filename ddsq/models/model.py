@@ -58,12 +58,8 @@ class Model:
         for rows, (value, spread) in zip(chunks(len(x)), self.predictor.batches(x), strict=True):
             values[:, rows] = made_valid(value, self.statistics, most[rows])[:, columns].T
             spreads[:, rows] = spread[:, columns].T
-        drift = self.range.drift(x, self.metric)
-        either_way = Reach(*[np.maximum(*drift)] * 2)  # trouble can widen a distribution or narrow it
-        reaches = {
-            name: self.calibration.reach(column, spread, either_way if name == "std" else drift)
-            for name, column, spread in zip(wanted, columns, spreads, strict=True)
-        }
+        drifts = self.range.drift(x, self.metric, wanted)
+        reaches = dict(zip(wanted, map(self.calibration.reach, columns, spreads, drifts), strict=True))
         return Forecast(self, dict(zip(wanted, values, strict=True)), reaches, most[:, 0])
 
     def predict(self, configurations: Any, statistics: Sequence[str] | None = None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The configurations that a model has seen, and the doubt that comes with leaving them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from ddsq.models.intervals import Reach
 DRIFT = 0.7  # either way, for each unit of distance
 CONTENTION = 2.0  # for the worse, since more participants than ever measured can bring a collapse
 FRAGMENTATION = 3.5  # for the worse, on the first message that needs more than one datagram
+TAIL = 1.2  # for the worse, on the worst percentiles, where trouble shows first
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class TrainingRange:
         beyond = np.log(x[:, :3] / np.clip(x[:, :3], self.least[:3], self.greatest[:3]))
         return np.abs(beyond).sum(axis=1) + self.outside(x)[:, 3:].sum(axis=1)
 
-    def drift(self, x: np.ndarray, metric: str) -> Reach:
-        """What to widen intervals by; nothing inside the range."""
+    def drift(self, x: np.ndarray, metric: str, statistics: Sequence[str]) -> list[Reach]:
+        """What to widen the intervals of each statistic by; nothing inside the range."""
         better, worse = np.zeros((2, len(x)))
         rows = np.flatnonzero(self.outside(x).any(axis=1))
         x = x[rows]
@@ -49,7 +51,13 @@ class TrainingRange:
         better[rows], worse[rows] = steady + sudden / 10, steady + sudden
         if metric.endswith("received_samples_percentage"):  # it moves only by what is lost
             better, worse = better / 10, worse / 10
-        return Reach(better, worse) if metric == "latency_us" or "lost" in metric else Reach(worse, better)
+        tail = 1.3 * worse + TAIL * (worse > 0)
+        if metric == "latency_us" or "lost" in metric:
+            usual, special = Reach(better, worse), dict.fromkeys(("95", "99", "max"), Reach(better, tail))
+        else:
+            usual, special = Reach(worse, better), dict.fromkeys(("min", "1", "2"), Reach(tail, better))
+        special["std"] = Reach(worse, worse)  # trouble can widen a distribution or narrow it
+        return [special.get(name, usual) for name in statistics]
 
     def describe(self, parameter: str) -> str:
         """Such as "1 to 10"."""
