@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from ddsq.results.selection import trusted_rows
 from ddsq.results.store import Store
 from ddsq.results.tables import parse_configurations, read_configurations
 
-Candidates = pd.DataFrame | str | Path  #: configurations, or a CSV or Parquet file of them
+Candidates: TypeAlias = pd.DataFrame | str | Path  #: configurations, or a CSV or Parquet file of them
 
 
 def suggest(
