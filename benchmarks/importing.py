@@ -11,8 +11,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.timing import timed
 from ddsq.campaign.configuration import parse_test
 from ddsq.cli.output import print_table
 from ddsq.results.columns import RESULT_COLUMNS, SETTINGS
@@ -36,15 +35,6 @@ PEAK_MEMORY = (
 )
 
 
-def best(action, tries=5):
-    times = []
-    for _ in range(tries):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
 def one_core(folders):
     """Seconds for the bare parse and for all 260 statistics, from bytes in memory."""
     tests = {
@@ -56,8 +46,10 @@ def one_core(folders):
         for content in files.values()
     ]
     options = pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False)
-    bare = best(lambda: [pyarrow.csv.read_csv(pa.BufferReader(body), options).num_rows for body in bodies])
-    return bare, best(lambda: [measure_files(test, files) for test, files in tests.items()])
+    bare = timed(
+        lambda: [pyarrow.csv.read_csv(pa.BufferReader(body), options).num_rows for body in bodies], tries=5
+    )
+    return bare, timed(lambda: [measure_files(test, files) for test, files in tests.items()], tries=5)
 
 
 def command(source, store):
@@ -81,7 +73,7 @@ def command(source, store):
         ]
         peaks.append(int(subprocess.check_output(line, env={**os.environ, "DDSQ_DATA": str(store)})) / 1000)
 
-    return best(run, 3), max(peaks)
+    return timed(run, tries=3), max(peaks)
 
 
 def megabytes(folder):
@@ -128,8 +120,8 @@ def growing(store, size):
     frame = frame.assign(result_id=frame.index.astype(str), **dict.fromkeys(SETTINGS, 1))
     for start in range(0, size, 1000):
         add_results(store, "a", frame[start : min(start + 1000, size)])
-    times = [best(partial(add_results, store, "a", frame[n : n + 1]), 1) for n in range(size, len(frame))]
-    figures = statistics.median(times), statistics.mean(times), best(partial(load_dataset, store, "a"))
+    times = [timed(add_results, store, "a", frame[n : n + 1]) for n in range(size, len(frame))]
+    figures = statistics.median(times), statistics.mean(times), timed(load_dataset, store, "a", tries=5)
     return f"{size:,}", *(f"{seconds * 1000:.1f}" for seconds in figures)
 
 

@@ -4,10 +4,7 @@ Run as `python -m benchmarks.models`. It needs the reference data.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import suppress
 from itertools import product
 
@@ -19,6 +16,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 import ddsq
+from benchmarks.timing import command, python, timed
 from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
 from ddsq.models.features import as_matrix, paper_features
@@ -36,21 +34,6 @@ SCORES = (
 )
 ONE = "--datalen-bytes 4096 --pub-count 2 --sub-count 5 --reliability 1 --multicast 0 --durability 0"
 PLAIN_PREDICT = "import joblib, sys; joblib.load(sys.argv[1]).predict([[4096, 2, 5, 1, 0, 1, 0, 0, 0]])"
-
-
-def timed(action, *arguments, **options):
-    started = time.perf_counter()
-    action(*arguments, **options)
-    return time.perf_counter() - started
-
-
-def python(*arguments, tries=1):
-    line = [sys.executable, *arguments]
-    return min(timed(subprocess.run, line, check=True, capture_output=True) for _ in range(tries))
-
-
-def command(line, tries=1):
-    return python("-m", "ddsq", *line.split(), tries=tries)
 
 
 def arrays(rows, metric, forward):

@@ -11,7 +11,7 @@ from ddsq.campaign.sampling import expand
 from ddsq.errors import QueueError
 from ddsq.queue.deployment import Deployment
 from ddsq.queue.producer import enqueue
-from ddsq.queue.status import Status, expected_sec, read_status, read_statuses, unknown_campaign
+from ddsq.queue.status import State, Status, expected_sec, read_status, read_statuses, unknown_campaign
 from ddsq.results.campaigns import clear_failure, load_campaign, load_failures, read_failure
 from ddsq.results.run import Run, unpack_run
 from ddsq.results.runs import read_run
@@ -101,9 +101,9 @@ def watch(name: str | None = None) -> Iterator[list[Status]]:
 
 
 def wait(name: str, on_status: Watcher | None = None) -> Status:
-    """Until the campaign has finished or is cancelled."""
+    """Until the campaign has finished, is cancelled, or has stopped because nothing serves it."""
     with _deployment_of(name) as deployment:
-        return _until_over(deployment.follow(name), on_status)
+        return _until_over(deployment.follow(name), on_status, State.STOPPED)
 
 
 def pause(name: str) -> Status:
@@ -165,12 +165,12 @@ def _outline(campaign: Campaign, tests: Sequence[Test]) -> Outline:
     return Outline(*about, *counts, measuring_sec, round(expected, 1))
 
 
-def _until_over(statuses: Iterator[Status], on_status: Watcher | None) -> Status:
+def _until_over(statuses: Iterator[Status], on_status: Watcher | None, *or_in: State) -> Status:
     while True:
         latest = next(statuses)
         if on_status:
             on_status(latest)
-        if latest.is_over:
+        if latest.is_over or latest.state in or_in:
             return latest
 
 

@@ -60,7 +60,7 @@ def _choice(words: Mapping[str, int]) -> Callable[[object], int]:
 
 def _within(low: int, high: int, units: Mapping[str, float] | None = None) -> Callable[[object], int]:
     def parse(value: object) -> int:
-        number = whole(value, units)
+        number = value if type(value) is int else whole(value, units)
         if not low <= number <= high:
             raise InputError(f"{value!r} is not between {low:,} and {high:,}")
         return number

@@ -10,8 +10,8 @@ from ddsq.cli.advice_output import (
     print_confirmation,
     print_recommendations,
 )
-from ddsq.cli.output import AsJson, DatasetName, note, print_json, progress_bar
-from ddsq.errors import InputError
+from ddsq.cli.options import AsJson, DatasetName, Output, Pool, Where, parse_where
+from ddsq.cli.output import note, print_json, progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,14 +21,7 @@ app = typer.Typer()
 Candidates = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Consider only the configurations in this CSV or Parquet.")
 ]
-Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write them all, as .csv or .parquet.")
-]
 Values = Annotated[str | None, typer.Option(metavar="VALUES", help="One value, a list A,B or a range A..B.")]
-Where = Annotated[list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Use only these results.")]
-Pool = Annotated[
-    bool, typer.Option("--pool", help="Treat different testbeds, workloads and shaping as alike.")
-]
 
 
 @app.command()
@@ -179,15 +172,3 @@ def _write(configurations: "pd.DataFrame", path: Path | None) -> None:
     if path:
         write_table(configurations, path)
         note(f"wrote {len(configurations):,} configurations to {path}")
-
-
-def parse_where(texts: list[str] | None) -> dict[str, str]:
-    """Raises InputError."""
-    where: dict[str, str] = {}
-    for text in texts or ():
-        column, equals, value = (part.strip() for part in text.partition("="))
-        if not equals:
-            raise InputError(f"--where takes COLUMN=VALUE, such as testbed=lab, not {text!r}")
-        if where.setdefault(column.lower(), value) != value:
-            raise InputError(f"--where gives {column} twice; a result has only one")
-    return where

@@ -84,7 +84,7 @@ def print_confirmation(picks: "pd.DataFrame", runs: "pd.DataFrame") -> None:
     more = {
         "requirement": [row["requirement"] or row["column"] for row in rows],
         "predicted": [
-            _marked(row, _amount(row["column"], row["predicted"], row["low"], row["high"])) for row in rows
+            _marked(row, amount(row["column"], row["predicted"], row["low"], row["high"])) for row in rows
         ],
         "measured": list(map(_outcome, rows)),
     }
@@ -115,18 +115,18 @@ def _outcome(row: Mapping[str, Any]) -> str:
     if math.isnan(row["measured"]):
         return "no result"
     verdict = ", held" if row["held"] else ", MISSED"
-    return _amount(row["column"], row["measured"]) + verdict * bool(row["requirement"])
+    return amount(row["column"], row["measured"]) + verdict * bool(row["requirement"])
 
 
 def _estimate(row: Mapping[str, Any], column: str) -> str:
-    return _marked(row, _amount(column, row[column], row[f"{column}_low"], row[f"{column}_high"]))
+    return _marked(row, amount(column, row[column], row[f"{column}_low"], row[f"{column}_high"]))
 
 
 def _marked(row: Mapping[str, Any], text: str) -> str:
     return text if row["basis"] == "measured" else f"~{text}"
 
 
-def _amount(column: str, value: float, low: float = 0, high: float = 0) -> str:
+def amount(column: str, value: float, low: float = 0, high: float = 0) -> str:
     """To three figures, with a unit and any range: `12.9 ms (6.75–22.6)`."""
     worth, unit = 1.0, next((unit for word, unit in _UNITS.items() if word in column), "")
     if column.startswith("latency_us"):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ddsq.cli.output import AsJson, DatasetName, note, print_json
+from ddsq.cli.options import AsJson, DatasetName
+from ddsq.cli.output import note, print_json
 
 if TYPE_CHECKING:
     from ddsq.api.campaigns import Outline

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ddsq.cli.output import AsJson, DatasetName, note, print_json, print_table, progress_bar
+from ddsq.cli.options import AsJson, DatasetName
+from ddsq.cli.output import note, print_json, print_table, progress_bar
 
 app = typer.Typer()
 DETAILS_SHOWN = 15

@@ -79,8 +79,7 @@ def _predict_unseen(campaign: "Campaign") -> None:
     import ddsq
     from ddsq.campaign.configuration import PARAMETERS
     from ddsq.campaign.sampling import configurations
-    from ddsq.cli.advice_output import _amount as amount
-    from ddsq.cli.advice_output import print_configurations
+    from ddsq.cli.advice_output import amount, print_configurations
 
     measured = set(ddsq.load(NAME)[list(PARAMETERS)].itertuples(index=False, name=None))
     unseen = pd.DataFrame(islice((c for c in configurations(campaign) if c not in measured), UNSEEN))

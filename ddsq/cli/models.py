@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ddsq.cli import models_output
-from ddsq.cli.advice import Pool, Where, parse_where
-from ddsq.cli.output import AsJson, DatasetName, note, print_json, progress_bar
+from ddsq.cli.options import AsJson, DatasetName, Output, Pool, Where, parse_where
+from ddsq.cli.output import note, print_json, progress_bar
 from ddsq.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,9 +17,6 @@ app = typer.Typer()
 
 Metrics = Annotated[
     list[str] | None, typer.Option("--metric", metavar="METRIC", help="Such as latency_us. Repeatable.")
-]
-Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write everything, as .csv or .parquet.")
 ]
 
 

@@ -4,18 +4,13 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
     from ddsq.jobs import Progress
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-DatasetName = Annotated[str, typer.Argument(metavar="NAME", help="The campaign or dataset.")]
 
 
 def console(stderr: bool = False) -> "Console":

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ddsq.cli.advice import Pool, Where, parse_where
-from ddsq.cli.output import AsJson, DatasetName, print_json, progress_bar
+from ddsq.cli.options import AsJson, DatasetName, Pool, Where, parse_where
+from ddsq.cli.output import print_json, progress_bar
 
 app = typer.Typer()
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ddsq.cli.output import AsJson, print_json
+from ddsq.cli.options import AsJson
+from ddsq.cli.output import print_json
 from ddsq.errors import QueueError, TestbedError
 
 if TYPE_CHECKING:

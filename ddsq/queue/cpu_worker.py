@@ -11,7 +11,7 @@ from ddsq.jobs import ONE_THREAD, Job, run_job
 from ddsq.queue.followups import FOLLOWUPS
 from ddsq.queue.heartbeat import heartbeat
 from ddsq.queue.ledger import CPU_QUEUE, RENEWAL_SEC, Ledger, RedisAwayError
-from ddsq.queue.shared_store import answer_request, register_store
+from ddsq.queue.shared_store import answer_request, check_store, register_store, restore_identity
 from ddsq.queue.worker import Show, Worker
 from ddsq.results.store import Store
 
@@ -29,14 +29,14 @@ class CpuWorker(Worker):
         self.store, self.adopt = store, adopt
 
     def join(self) -> None:
-        register_store(self.ledger, self.store, self.adopt)
+        self.identity = register_store(self.ledger, self.store, self.adopt)
 
     def due(self) -> int:
         return int(self.ledger("count_jobs"))
 
     def chores(self) -> list[AbstractContextManager[object]]:
         return [
-            heartbeat(lambda: register_store(self.ledger, self.store), RENEWAL_SEC),  # again after a wipe
+            heartbeat(lambda: restore_identity(self.ledger, self.identity), RENEWAL_SEC),
             heartbeat(lambda: answer_request(self.ledger, self.store), 0),
         ]
 
@@ -52,6 +52,7 @@ class CpuWorker(Worker):
         reply: dict[str, Any] = {"id": claim["id"]}
         try:
             with heartbeat(lambda: self.ledger("renew_job", id=claim["id"]), RENEWAL_SEC):
+                check_store(self.ledger, self.store)  # a shared folder may have been unmounted
                 reply["result"] = self._run(job, killer)
         except RedisAwayError:
             raise  # the lease runs out, and the job is done again

@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from ddsq.errors import QueueError, StoreError
-from ddsq.queue.ledger import CPU_QUEUE, PREFIX, Ledger
+from ddsq.queue.ledger import CPU_QUEUE, LEASE_SEC, PREFIX, Ledger
 from ddsq.results.store import Store
 
 IDENTITY, REQUESTS = f"{PREFIX}store", f"{PREFIX}store:requests"
@@ -14,22 +14,30 @@ ANSWER_TIMEOUT_SEC = 60
 PRIVATE_FOLDERS = {"stack", "spool", "testbeds", "campaigns"}
 
 
-def register_store(ledger: Ledger, store: Store, adopt: bool = False) -> None:
-    """Raises StoreError if the deployment has another store: its results would be split between the two."""
+def register_store(ledger: Ledger, store: Store, adopt: bool = False) -> str:
+    """The store's identity, which becomes the deployment's if it has none or is told to `adopt` it."""
     with ledger.reachable() as redis:
-        if not store.identity():
-            with redis.lock(
-                f"{IDENTITY}:lock", timeout=60, raise_on_release_error=False
-            ):  # workers often start together on a new store
-                store.identity() or store.create_identity()
-        identity = store.identity()
-        if redis.get(IDENTITY) is None or adopt:
-            redis.set(IDENTITY, identity, nx=not adopt)
-        if registered_identity(ledger) != identity:
-            raise StoreError(
-                f"this deployment keeps its results in another store than {store.location}; set DDSQ_DATA to "
-                "the one that its other CPU workers use, or pass --adopt to move to this one"
-            )
+        with redis.lock(f"{IDENTITY}:lock", timeout=LEASE_SEC, raise_on_release_error=False):
+            identity = store.identity() or store.create_identity()  # workers often start together
+        redis.set(IDENTITY, identity, nx=not adopt)
+    check_store(ledger, store)
+    return identity
+
+
+def check_store(ledger: Ledger, store: Store) -> None:
+    """Raises StoreError unless it is the deployment's: results would be split between the two."""
+    identity = store.identity()
+    if not identity or registered_identity(ledger) not in (None, identity):
+        raise StoreError(
+            f"this deployment keeps its results in another store than {store.location}; set DDSQ_DATA to "
+            "the one that its other CPU workers use, or pass --adopt to move to this one"
+        )
+
+
+def restore_identity(ledger: Ledger, identity: str) -> None:
+    """Should Redis have been wiped."""
+    with ledger.reachable() as redis:
+        redis.set(IDENTITY, identity, nx=True)
 
 
 def registered_identity(ledger: Ledger) -> str | None:

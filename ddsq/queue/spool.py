@@ -1,7 +1,10 @@
 """Finished runs on the testbed worker's own disk, kept until the store has them."""
 
+import logging
+import zlib
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 from ddsq.files import write_whole
 from ddsq.queue.ledger import Ledger
@@ -9,6 +12,7 @@ from ddsq.results.run import unpack_run
 
 #: The most that runs may take up in Redis. Beyond it they wait here, and the testbed carries on.
 BACKLOG_CAP_BYTES = 32_000_000
+log = logging.getLogger(__name__)
 
 
 class Parcel(NamedTuple):
@@ -55,6 +59,10 @@ class Spool:
                 if state == "upload":
                     state = self.ledger("upload_run", packed, **about)
         except FileNotFoundError:  # the worker's other process has just dropped it
+            return "drop"
+        except (BadZipFile, zlib.error):
+            path.rename(path.with_suffix(".damaged"))
+            log.warning("%s is damaged; submit %s again to repeat the test", path, parcel.campaign)
             return "drop"
         if state == "drop":
             path.unlink(missing_ok=True)

@@ -7,7 +7,6 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -106,6 +105,7 @@ class S3Store(Store):
 
     def __init__(self, url: str) -> None:
         self._url = url
+        self._clients: dict[int, Any] = {}
         parts = urlsplit(url)
         self._root = (parts.netloc.rpartition("@")[2] + parts.path).rstrip("/")
         self.location = f"s3://{self._root}"
@@ -113,12 +113,15 @@ class S3Store(Store):
     def __reduce__(self) -> tuple[Any, ...]:
         return S3Store, (self._url,)
 
-    @cached_property
+    @property
     def _files(self) -> Any:
+        """One client for each process, since a forked one must not share its parent's connections."""
         from pyarrow import ArrowException, fs
 
         try:
-            return fs.FileSystem.from_uri(self._url)[0]
+            if os.getpid() not in self._clients:
+                self._clients[os.getpid()] = fs.FileSystem.from_uri(self._url)[0]
+            return self._clients[os.getpid()]
         except ArrowException:  # its text would repeat the URL, with any key in it
             raise StoreError(f"DDSQ_DATA is not a valid S3 URL for {self.location}") from None
 

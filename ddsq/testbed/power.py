@@ -12,6 +12,7 @@ from ddsq.testbed.shell import UnreachableError
 from ddsq.testbed.supervisor import Supervisor
 
 POLL_SEC = 0.1
+REFUSED_POLL_SEC = 2  # sshd locks out a source that fails to log in too often
 POWER_CYCLE_TIMEOUT_SEC = 120
 log = logging.getLogger(__name__)
 
@@ -57,12 +58,14 @@ def _take_within_boot_time(endpoint: Endpoint, supervisor: Supervisor, old_boot_
                 if endpoint.describe()["boot_id"] == old_boot_id:
                     raise UnreachableError(f"{endpoint.name} did not reboot within {timeout:g} s")
             return endpoint.take(supervisor.confirm)
-        except TestbedError as error:
-            # A host that is going down or coming up refuses logins too.
-            passing = old_boot_id or isinstance(error, UnreachableError)
-            if not passing or time.monotonic() > deadline:
+        except UnreachableError:
+            if time.monotonic() > deadline:
                 raise
-        supervisor.pause(POLL_SEC)
+            supervisor.pause(POLL_SEC)
+        except TestbedError:  # a host that is going down or coming up refuses logins
+            if not old_boot_id or time.monotonic() > deadline:
+                raise
+            supervisor.pause(REFUSED_POLL_SEC)
 
 
 def _cycle_power(

@@ -131,11 +131,11 @@ class Publisher(Participant):
         end = now + options.duration * 10**9
         while True:
             now = time.monotonic_ns()
-            if now > end and now > next_check:
-                heard = matched(writer)
-                if not heard or not self.linger() or now > end + LINGER_SEC * 10**9:
+            if now > next_check:
+                unheard = now > end + LINGER_SEC * 10**9 or (now > end and not matched(writer))
+                if unheard or not self.linger():
                     return
-                next_check = now + 10**7
+                next_check = now + 2 * 10**7
             if sent:
                 ping, rest = divmod(sequence, options.latency_count)
                 asked = ping % options.subs if echoes and not rest and now < end else NO_ECHO

@@ -84,6 +84,7 @@ def test_a_cpu_worker_strikes_off_results_that_the_producer_could_not_see(cluste
     enqueue(cluster.ledger, None, campaign, expand(campaign))
     ddsq.cancel("c")
     assert cluster.status().remaining == 2
+    register_store(cluster.ledger, cluster.store)
     CpuWorker(cluster.ledger, cluster.store, 1).work(print)
     assert (cluster.status().done, cluster.status().remaining, cluster.status().state) == (1, 1, "cancelled")
 
@@ -95,6 +96,25 @@ def test_imported_draws_count_towards_a_random_campaign(cluster):
     space |= dict.fromkeys(("reliability", "multicast", "durability"), (0, 1))
     cluster.submit(campaign_of([], space=space, duration_sec=30, sampling={"method": "random", "count": 8}))
     assert cluster.status().remaining == 3  # one of the six lies outside the space
+
+
+def test_a_store_that_has_vanished_takes_no_result(cluster, tmp_path):
+    register_store(cluster.ledger, cluster.store)
+    cluster.submit(campaign_of([100]))
+    finish(cluster, Spool(tmp_path / "spool", cluster.ledger), "token", {})
+    cluster.store.root.rename(tmp_path / "unmounted")
+    assert "put off" in CpuWorker(cluster.ledger, cluster.store, 1).work(print)
+    assert cluster.status().unstored == 1
+    assert not cluster.store.root.exists()
+
+
+def test_a_damaged_file_in_the_spool_is_set_aside(cluster, tmp_path):
+    cluster.submit(campaign_of([100]))
+    spool = Spool(tmp_path / "spool", cluster.ledger)
+    spool.save(Parcel("c", expand(campaign_of([100]))[0].id, "token"), b"not a zip")
+    spool.deliver_all()
+    assert [path.suffix for path in spool.folder.iterdir()] == [".damaged"]
+    assert cluster.status().remaining == 1
 
 
 def test_a_cpu_worker_with_another_store_is_refused(cluster, tmp_path):
