@@ -23,7 +23,8 @@ from ddsq.queue.worker import celery_app
 PAGE = "campaigns.html"
 _TAB = """<li class="nav-item"><a class="nav-link{% if active_tab == 'campaigns' %} active{% end %}"
   href="/campaigns">Campaigns</a></li>"""
-_WRAP_RESULTS = "<style>#tasks-table td:nth-child(3), #tasks-table td:nth-child(3) * { white-space: normal !important; overflow-wrap: anywhere }</style>"
+_WRAP_RESULTS = """<style>#tasks-table td:nth-child(3), #tasks-table td:nth-child(3) * {
+  white-space: normal !important; overflow-wrap: anywhere }</style>"""
 _TABS = '<ul class="app-nav navbar-nav">'
 
 

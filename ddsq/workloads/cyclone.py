@@ -59,4 +59,5 @@ def _settings(test: Test, site: Site, network: Network) -> str:
   <MaxAutoParticipantIndex>{min(LAST_PARTICIPANT_INDEX, c.pub_count + c.sub_count + 8)}</MaxAutoParticipantIndex>
   <Peers>{peers}</Peers>
 </Discovery>
+<Internal><WriterLingerDuration>100ms</WriterLingerDuration></Internal>
 </Domain></CycloneDDS>"""
