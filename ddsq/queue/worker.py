@@ -136,7 +136,7 @@ class Worker:
         def show(text: str) -> None:
             # Flower ignores update_state, but shows a result that comes with a repeated task-started.
             with suppress(Exception), self.app.events.default_dispatcher(hostname=self.name) as events:
-                events.send("task-started", uuid=request_id, result=text)
+                events.send("task-started", uuid=request_id, name=self.task_name, result=text)
 
         if self.stopping():
             return "the worker is stopping"

@@ -51,6 +51,8 @@ def s3(lab, tmp_path, monkeypatch):
         with suppress(OSError):
             urllib.request.urlopen("http://127.0.0.1:8333/status")
             fs.FileSystem.from_uri(f"{URL}&allow_bucket_creation=true")[0].create_dir("results")
+            store_at(URL).write("ready", b"")  # its parts come up one by one
+            store_at(URL).names("")
             return True
 
     try:
