@@ -62,10 +62,12 @@ def submit_and_show(
 
     def queued(outline: "Outline", status: "Status", flower: str | None) -> None:
         outlines.append(outline)
-        lines = [_describe(outline), f"Queued {status.remaining:,} tests."]
+        lines = [_describe(outline), f"Queued {_some(status.remaining, 'test')}."]
         if status.done or status.failed:
             ended = f"{status.done:,} are done and {status.failed:,} have failed"
-            lines[1] = f"Queued {status.remaining:,} tests, about {span(status.seconds_left)}; {ended}."
+            lines[1] = (
+                f"Queued {_some(status.remaining, 'test')}, about {span(status.seconds_left)}; {ended}."
+            )
         lines += [f"Flower: {flower}"] if flower else [*status.notes, *status.troubles]
         note("\n".join(lines)) if quiet else print("\n".join(lines), flush=True)
 
@@ -79,12 +81,17 @@ def submit_and_show(
     return outlines[0], status
 
 
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _describe(outline: "Outline") -> str:
     from ddsq.queue.status import span
 
+    tests = _some(outline.tests, "test")
     most = "at most " if outline.method == "adaptive" else ""
     return (
-        f"{outline.name}: {most}{outline.tests:,} tests of {outline.configurations:,} configurations with "
+        f"{outline.name}: {most}{tests} of {_some(outline.configurations, 'configuration')} with "
         f"{outline.workload} on testbed {outline.testbed}, about {span(outline.expected_sec)} in all."
     )
 
@@ -158,7 +165,7 @@ def retry(
     if as_json:
         print_json({"retried": retried})
         return
-    print(f"Queued {len(retried)} failed tests again.")
+    print(f"Queued {_some(len(retried), 'failed test')} again.")
     status(name)
 
 

@@ -72,6 +72,6 @@ def _checked(names: Iterable[str] | None, known: Sequence[str], noun: str) -> li
 
 def too_little(metric: str, count: int) -> str:
     return (
-        f"too little data for {metric}: a model needs results for at least {FEWEST_CONFIGURATIONS} "
+        f"too little data for {metric}: a model needs trusted results for at least {FEWEST_CONFIGURATIONS} "
         f"different configurations, and there are {count}; measure or import more"
     )

@@ -51,7 +51,7 @@ def test_ctrl_c_leaves_no_process_and_submitting_again_resumes(submit, tmp_path,
     before = json.loads(cli("status", "c", "--json").stdout)
     assert before["done"] >= 1
     again = cli("submit", tmp_path / "c.toml").stdout
-    assert f"Queued {before['remaining']} tests" in again
+    assert f"Queued {before['remaining']} test" in again
     assert "c finished: 3 done, 0 failed" in again
     assert not working_in(tmp_path)
     assert set(ddsq.load("c")["workload"]) == {"cyclone"}
