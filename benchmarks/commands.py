@@ -64,8 +64,8 @@ def main():
             figures = command(line, tries=3 if line == "--help" else 1), function and timed(function)
             times.setdefault(line.split()[0], []).extend(f"{each:.2f}" if each else "" for each in figures)
 
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), Cluster(Path(folder)) as cluster:
-        os.environ["DDSQ_DATA"] = cluster.store.location
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), Cluster(Path(folder, "redis")) as cluster:
+        os.environ["DDSQ_DATA"] = f"{folder}/store"
         for size in SIZES:
             os.environ.pop("DDSQ_REDIS_URL", None)
             run(on_datasets(size))

@@ -1,15 +1,19 @@
 import json
+import multiprocessing
 import signal
 import subprocess
 import urllib.request
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
 import pytest
 from pyarrow import fs
 
 import ddsq
+from ddsq.campaign.sampling import expand
 from ddsq.errors import StoreError
 from ddsq.queue.ledger import PREFIX
+from ddsq.queue.producer import enqueue
 from ddsq.queue.shared_store import RelayedStore
 from ddsq.results.store import FolderStore, store_at
 from tests.support.cluster import campaign_of
@@ -47,20 +51,22 @@ def s3(lab, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("DDSQ_DATA", URL)
 
-    def has_bucket():
-        with suppress(OSError):
-            urllib.request.urlopen("http://127.0.0.1:8333/status")
-            fs.FileSystem.from_uri(f"{URL}&allow_bucket_creation=true")[0].create_dir("results")
-            store_at(URL).write("ready", b"")  # its parts come up one by one
-            store_at(URL).names("")
-            return True
-
     try:
-        until(has_bucket, poll=0.2)
-        yield store_at(URL)
+        # pyarrow's threads stay in the network that they were started in, so the client is a fresh process.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as client:
+            until(lambda: client.submit(make_bucket).result(), poll=0.2)
+            yield client
     finally:
         signal_family(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def make_bucket():
+    with suppress(OSError, StoreError):
+        urllib.request.urlopen("http://127.0.0.1:8333/status")
+        fs.FileSystem.from_uri(f"{URL}&allow_bucket_creation=true")[0].create_dir("results")
+        store_at(URL).write("ready", b"")
+        return True
 
 
 def keeps_the_contract(store):
@@ -91,27 +97,29 @@ def test_a_folder_and_a_store_relayed_by_workers_keep_the_contract(cluster, tmp_
 
 
 def test_workers_join_and_leave_in_the_middle_of_training_on_s3(s3, lab, cluster, tmp_path):
-    cluster.store = s3
     cluster.start_cpu("first", DDSQ_DATA=URL)
     cluster.start_testbed(lab.testbed_file())
-    keeps_the_contract(s3)
-    cluster.submit(campaign_of([100, 200]))
-    assert cluster.await_stored().done == 2
-    assert cluster.lengths_stored() == [100, 200]
+    s3.submit(keeps_the_contract, store_at(URL)).result()
+    campaign = campaign_of([100, 200])
+    enqueue(cluster.ledger, None, campaign, expand(campaign))
+    until(lambda: cluster.status().is_over)
+    assert sorted(s3.submit(ddsq.load, "c").result()["datalen_bytes"]) == [100, 200]
 
-    simulated_table(30).to_csv(tmp_path / "simulated.csv", index=False)
-    ddsq.import_results(tmp_path / "simulated.csv", "simulated")
-
-    def swap_workers(done, _total):
-        if done == 2:
-            until(lambda: cluster.ledger.redis.hlen(f"{PREFIX}jobs:claims"), poll=0.002)
-            cluster.kill("first", whole_family=True)
-            cluster.start_cpu("second", DDSQ_DATA=URL)
-
-    trained = ddsq.train("simulated", "linear", progress=swap_workers)
-    assert len(trained) == 13
-    assert 13 <= (cluster.log("first") + cluster.log("second")).count("train simulated") + 1 <= 15
+    table = simulated_table(30)
+    s3.submit(import_table, table).result()
+    cluster.start_ddsq("train", "train", "simulated", "--json", DDSQ_DATA=URL)
+    until(lambda: cluster.log("first").count("train simulated") >= 2, poll=0.005)
+    until(lambda: cluster.ledger.redis.hlen(f"{PREFIX}jobs:claims"), poll=0.002)
+    cluster.kill("first", whole_family=True)
+    cluster.start_cpu("second", DDSQ_DATA=URL)
+    assert cluster.processes["train"].wait(120) == 0
+    assert cluster.log("train").count('"metric"') == 13
+    assert (cluster.log("first") + cluster.log("second")).count("train simulated") <= 14
     assert "train simulated" in cluster.log("second")
-    assert ddsq.predict("simulated", ddsq.load("simulated").head(1))["latency_us_mean"].iloc[0] > 0
+    assert s3.submit(ddsq.predict, "simulated", table.head(1)).result()["latency_us_mean"].iloc[0] > 0
     assert not (tmp_path / "store").exists()
     assert SECRET not in cluster.log("first")
+
+
+def import_table(table):
+    ddsq.import_results(table, "simulated")
