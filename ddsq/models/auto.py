@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from ddsq.models.auto_predictor import AutoPredictor, Scale
 from ddsq.models.cells import cells_of
 from ddsq.models.estimator import MetricRegressor
-from ddsq.models.features import grouped_folds, load_features
+from ddsq.models.features import grouped_folds, load_features, representatives
 from ddsq.models.intervals import log_floor
 from ddsq.models.model import predicted
 from ddsq.models.process import Process
@@ -22,7 +22,6 @@ TREES = 80
 TREES_PER_FOLD = 16
 NEIGHBOURS = 4  # the cell itself among them
 STALL = 2.5  # in log units above the neighbours
-SPLIT_OUTPUTS = 4  # trees split on this many statistics, which is nearly as good as on all, and quicker
 
 
 class AutoRegressor(MetricRegressor):
@@ -88,7 +87,7 @@ def _fit(
     if metric == "latency_us":
         middles = _without_stalls(cells, middles, counts)
     trend, features = scale.learnt(cells)[:, None], load_features(cells)
-    split_on = middles[:, np.unique(np.linspace(0, y.shape[1] - 1, SPLIT_OUTPUTS).round().astype(int))]
+    split_on = representatives(middles)
     forest = ExtraTreesRegressor(trees, random_state=0).fit(
         features, np.hstack([split_on, split_on + trend]), counts
     )

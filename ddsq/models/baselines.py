@@ -1,5 +1,6 @@
 """The paper's two models, with every choice made on training rows only."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from ddsq.models.estimator import MetricRegressor
-from ddsq.models.features import grouped_folds, paper_features
+from ddsq.models.features import grouped_folds, paper_features, representatives
 from ddsq.models.intervals import log_floor
 from ddsq.models.predictors import BaselinePredictor, Plane, untransformed
 from ddsq.models.ranges import TrainingRange
@@ -16,6 +17,7 @@ from ddsq.models.transforms import SCALERS, TRANSFORMS, scaling
 from ddsq.models.trees import Trees
 
 TUNING_TREES = 10  # enough to rank settings; the chosen forest has scikit-learn's 100
+TUNING_ROWS = 1000  # held-out rows that are enough for that
 FOREST_CHOICES = {"max_features": (1.0, 0.6), "min_samples_leaf": (1, 3), "max_depth": (None, 10)}
 
 
@@ -29,35 +31,41 @@ class _Baseline(MetricRegressor):
         raise NotImplementedError
 
     def _learn(self, x: np.ndarray, y: np.ndarray) -> None:
-        features, folds, floor = paper_features(x), grouped_folds(x), log_floor(y)
+        features, folds, few = paper_features(x), grouped_folds(x), representatives(y)
 
-        def fitted(rows: Any, tuning: bool, transform: str, **settings: Any) -> Any:
-            return self._regression(features[rows], TRANSFORMS[transform][0](y[rows]), tuning, **settings)
-
-        def trial(settings: dict[str, Any]) -> tuple[float, np.ndarray]:
-            held_out = np.empty_like(y)
+        def held_out(y: np.ndarray, folds: list[np.ndarray], transform: str, **settings: Any) -> np.ndarray:
+            predicted, transformed = np.full_like(y, np.nan), TRANSFORMS[transform][0](y)
             for fold in folds:
-                predicted = fitted(~fold, True, **settings).predict(features[fold])
-                held_out[fold] = untransformed(predicted.reshape(fold.sum(), -1), settings["transform"])
-            return np.abs(np.log((held_out + floor) / (y + floor))).mean(), held_out
+                regression = self._regression(features[~fold], transformed[~fold], True, **settings)
+                raw = regression.predict(features[fold]).reshape(fold.sum(), -1)
+                predicted[fold] = untransformed(raw, transform)
+            return predicted
+
+        def error(settings: dict[str, Any]) -> float:
+            enough = folds[: math.ceil(len(folds) * TUNING_ROWS / len(y))]
+            rows, floor = np.any(enough, axis=0), log_floor(few)
+            predicted = held_out(few, enough, **settings)
+            return float(np.abs(np.log((predicted[rows] + floor) / (few[rows] + floor))).mean())
 
         # A plain log would have to drop the rows that hold a zero.
         transforms = tuple(name for name in TRANSFORMS if name != "log" or (y > 0).all())
-        self.settings_, self.held_out_ = _tuned({"transform": transforms, **self._choices()}, trial)
-        self.held_out_spread_ = np.ones_like(y)
-        regression = fitted(slice(None), False, **self.settings_)
+        self.settings_ = _tuned({"transform": transforms, **self._choices()}, error)
+        self.held_out_, self.held_out_spread_ = held_out(y, folds, **self.settings_), np.ones_like(y)
+        settings = dict(self.settings_)
+        regression = self._regression(
+            features, TRANSFORMS[settings.pop("transform")][0](y), False, **settings
+        )
         self.predictor_ = BaselinePredictor(regression, self.settings_["transform"], TrainingRange.of(x))
 
 
-def _tuned(choices: dict[str, tuple], trial: Callable) -> tuple[dict[str, Any], np.ndarray]:
+def _tuned(choices: dict[str, tuple], error: Callable[[dict[str, Any]], float]) -> dict[str, Any]:
     best = {name: options[0] for name, options in choices.items()}
-    least, held_out = trial(best)
+    least = error(best)
     for name, options in choices.items():
         for option in options[1:]:
-            error, predicted = trial({**best, name: option})
-            if error < least - 1e-9:
-                best, least, held_out = {**best, name: option}, error, predicted
-    return best, held_out
+            if (tried := error({**best, name: option})) < least - 1e-9:
+                best, least = {**best, name: option}, tried
+    return best
 
 
 class LinearRegressor(_Baseline):

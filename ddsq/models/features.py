@@ -64,3 +64,8 @@ def grouped_folds(x: np.ndarray, count: int = 5) -> list[np.ndarray]:
     groups = configuration_groups(x)
     fold = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % count
     return [fold == number for number in np.unique(fold)]
+
+
+def representatives(y: np.ndarray) -> np.ndarray:
+    """Four of the statistics, from first to last. Choosing by these is nearly as good as by all, and quicker."""
+    return y[:, np.unique(np.linspace(0, y.shape[1] - 1, 4).round().astype(int))]
