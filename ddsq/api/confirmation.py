@@ -12,6 +12,7 @@ from ddsq.jobs import Progress
 from ddsq.queue.deployment import Deployment
 from ddsq.queue.ledger import RedisAwayError
 from ddsq.queue.producer import enqueue, stored_campaign
+from ddsq.queue.status import State
 from ddsq.results.datasets import load_dataset
 from ddsq.results.tables import parse_configurations
 
@@ -47,16 +48,21 @@ def confirm(name: str, picks: "pd.DataFrame", progress: Progress | None = None) 
             taken.add(tests[-1])
         ledger("hurry", name=name, tests=tests)
         deployment.serve(campaign.testbed, testbed_file)
-        said: set[str] = set()
-        for status in deployment.follow(name):
-            for note in set(status.troubles) - said:
-                log.warning("%s", note)
-                said.add(note)
-            with suppress(RedisAwayError):
-                awaited = deployment.ledger("awaited", name=name, tests=tests)
-                if progress:
-                    progress(len(tests) - awaited, len(tests))
-                if not awaited:
-                    break
+        _await(deployment, name, tests, progress or (lambda done, total: None))
         rows = load_dataset(store, name).set_index("result_id").reindex(tests).reset_index()
     return rows.assign(**{parameter: settings[parameter] for parameter in PARAMETERS})
+
+
+def _await(deployment: Deployment, name: str, tests: list[str], progress: Progress) -> None:
+    """Until the tests are stored and, since a local stack ends with this call, the models have learnt them."""
+    said: set[str] = set()
+    awaited = len(tests)
+    for status in deployment.follow(name):
+        if not awaited and not (deployment.stack and status.state is State.TRAINING):
+            return
+        for trouble in set(status.troubles) - said:
+            log.warning("%s", trouble)
+            said.add(trouble)
+        with suppress(RedisAwayError):
+            awaited = deployment.ledger("awaited", name=name, tests=tests)
+        progress(len(tests) - awaited, len(tests))

@@ -62,12 +62,10 @@ def _heading(text: str) -> None:
 
 
 def _measure(picks: "pd.DataFrame") -> "pd.DataFrame":
-    """Returns once the models have learnt from the new results too, so that training disturbs no run."""
     import ddsq
 
     with progress_bar("measuring") as progress:
-        runs = ddsq.confirm(NAME, picks, progress)
-        ddsq.wait(NAME)
+        runs: pd.DataFrame = ddsq.confirm(NAME, picks, progress)
     return runs
 
 

@@ -61,6 +61,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert Path(said.rpartition("Report: ")[2].strip()).stat().st_size > 100_000
     rows = ddsq.load("demo")
     assert len(rows) == 27
+    assert ddsq.status("demo").state == "finished"
     assert (rows["avg_throughput_mbps_mean"] > 0).all()
     assert not working_in(tmp_path)
 
