@@ -56,7 +56,7 @@ def _settings(test: Test, site: Site, network: Network) -> str:
 <Discovery>
   <Tag>{network.tag}</Tag>
   <ParticipantIndex>auto</ParticipantIndex>
-  <MaxAutoParticipantIndex>{min(LAST_PARTICIPANT_INDEX, c.pub_count + c.sub_count + 8)}</MaxAutoParticipantIndex>
+  <MaxAutoParticipantIndex>{min(LAST_PARTICIPANT_INDEX, c.pub_count + c.sub_count + 16)}</MaxAutoParticipantIndex>
   <Peers>{peers}</Peers>
 </Discovery>
 <Internal><WriterLingerDuration>100ms</WriterLingerDuration></Internal>
