@@ -64,6 +64,7 @@ class Cluster:
             "DDSQ_REDIS_URL": self.url,
             "DDSQ_LEASE_SEC": self.lease_sec,
             "DDSQ_DATA": self.folder / "store",
+            "TMPDIR": self.folder,  # a killed worker cannot clear up
         }
         env = {**os.environ, **{key: str(value) for key, value in {**usual, **env}.items()}}
         with (self.folder / f"{name}.log").open("a") as log:
