@@ -27,14 +27,16 @@ STALL = 2.5  # in log units above the neighbours
 class AutoRegressor(MetricRegressor):
     """A bottleneck trend, corrected by extra trees and Gaussian processes. The first statistic leads.
 
-    Durabilities are pooled unless held-out configurations are predicted better with them apart.
+    Durabilities are pooled unless keeping them apart lowers the held-out error by a standard error.
     """
 
     def _learn(self, x: np.ndarray, y: np.ndarray) -> None:
         best = _trial(self.metric, x, y, by_durability=False)
         if _differs_by_durability(x, best.errors):
             apart = _trial(self.metric, x, y, by_durability=True)
-            best = min(best, apart, key=lambda trial: np.abs(trial.errors).mean())
+            gain = (np.abs(best.errors) - np.abs(apart.errors)).mean(axis=1)
+            if gain.mean() > gain.std() / np.sqrt(len(gain)):
+                best = apart
         self.predictor_, self.held_out_, self.held_out_spread_, _ = best
         self.settings_ = {"by_durability": best.predictor.by_durability}
 

@@ -2,6 +2,7 @@
 
 A statistic is the trend times a ratio. Three members vote on the ratio, and the median wins: trees that
 follow the trend, the same trees ignoring it, and a Gaussian process. Each goes wrong in different places.
+Far from any result no member deserves to win outright, so a latency leans towards their mean.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend, regimes
 
 LEAST_SPREAD = 0.02
+FAR_VARIANCE = 0.3  # where the process is this unsure, a latency lies half-way to the members' mean
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ class AutoPredictor:
             smooth[rows], variance[rows] = process.predict(cells[rows])
         smooth += self.typical
         low, high = np.minimum(following, ignoring), np.maximum(following, ignoring)
-        ratios = np.maximum(np.expm1(np.clip(smooth, low, high)), self.least) * self.knee
+        vote = np.clip(smooth, low, high)
+        if self.scale.trend and not self.scale.trend.is_rate:
+            vote += ((low + high + smooth) / 3 - vote) * (variance / (variance + FAR_VARIANCE))[:, None]
+        ratios = np.maximum(np.expm1(vote), self.least) * self.knee
         disagreement = np.maximum(high, smooth) - np.minimum(low, smooth)
         return ratios, np.sqrt(
             among_trees + 0.4 * variance[:, None] + 0.1 * disagreement**2 + LEAST_SPREAD**2

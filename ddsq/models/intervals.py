@@ -31,15 +31,17 @@ class Calibration:
     """Quantiles of ln(measured + cushion) - ln(predicted + cushion), in units of the predictor's spread.
 
     The cushion is `floor` plus a `share` of the prediction, which lets an interval reach down to zero.
+    A statistic that was never measured as zero has next to no cushion.
     """
 
     floor: np.ndarray  #: (statistics,)
-    share: np.ndarray  #: (statistics,): none for one that was never measured as zero
+    share: np.ndarray  #: (statistics,)
     quantiles: np.ndarray  #: (LEVELS, statistics), ascending, with 0 in the middle
 
     @classmethod
     def learn(cls, measured: np.ndarray, held_out: np.ndarray, spread: np.ndarray) -> "Calibration":
-        floor, share = log_floor(measured), ZERO_SHARE * (measured == 0).any(axis=0)
+        has_zeros = (measured == 0).any(axis=0)
+        floor, share = log_floor(measured) * np.where(has_zeros, 1, ROUNDING), ZERO_SHARE * has_zeros
         cushion = floor + share * held_out
         errors = np.log((measured + cushion) / (held_out + cushion)) / spread
         side = np.sign(TAILS)[:, None]

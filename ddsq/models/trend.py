@@ -1,8 +1,9 @@
 """The bottleneck trend: the time that a message takes is the sum of a few costs, and the largest rules.
 
 Each cost is paid per message or per byte, once or by each publisher, once or for each subscriber. A link
-that caps throughput is a cost per byte and per copy; a busy processor is a cost per message. Which costs
-matter, and how much, is learnt for each pair of reliability and multicast.
+that caps throughput is a cost per byte and per copy; a busy processor is a cost per message. A queue that
+holds fewer messages as they grow lies between the two, so a cost may also go by the root of the length.
+Which costs matter, and how much, is learnt for each pair of reliability and multicast.
 """
 
 from dataclasses import dataclass, replace
@@ -14,10 +15,9 @@ import numpy as np
 from ddsq.models.features import DATAGRAM_BYTES
 
 #: The power of data length, publishers and subscribers in each cost.
-COSTS = np.array(list(product((0, 1), repeat=3)), dtype=float)
+COSTS = np.array(list(product((0, 0.5, 1), (0, 1), (0, 1))), dtype=float)
 #: Rows are the regimes; columns are what all share, and the effects of reliability, multicast and both.
 CONTRASTS = np.array([[1, r, m, 2 * r * m] for r in (-0.5, 0.5) for m in (-0.5, 0.5)])
-BALANCE_BYTES = 4096  # before any data, this many bytes are taken to cost as much as one message
 COST_PRIOR = (2.0, 1.5, 1.5, 1.5)  # standard deviations in log units, by CONTRASTS
 LEAST_NOISE = 0.2
 STEPS = 30
@@ -25,12 +25,13 @@ STEPS = 30
 
 class Prior(NamedTuple):
     sharpness: float  #: 1 adds the costs; infinity takes the largest
+    balance: int  #: before any data, this many bytes are taken to cost as much as one message
     unexpected: float  #: in log units, how much smaller a cost starts for each power that is a surprise
     bends: tuple[float, ...]  #: how far the three powers may move; a jump, and a slope, past one datagram
 
 
-LATENCY = Prior(1.3, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3))
-RATE = Prior(1.5, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05))  # at its cap, a rate is flat in length
+LATENCY = Prior(1.3, 4096, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3))
+RATE = Prior(1.5, 1500, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05))  # at its cap, a rate is flat in length
 
 
 def regimes(x: np.ndarray) -> np.ndarray:
@@ -53,7 +54,8 @@ class Trend:
         # Unicast sends a copy for each subscriber.
         copies = np.array([1, 0, 1, 0])[:, None]
         expected = -prior.unexpected * (np.abs(COSTS[:, 1] - (not is_rate)) + np.abs(COSTS[:, 2] - copies))
-        centre = np.array([np.log(BALANCE_BYTES), *np.log(x[:, 1:3]).mean(axis=0)])
+        expected -= 2 * (COSTS[:, 0] % 1)  # a root starts one log unit smaller
+        centre = np.array([np.log(prior.balance), *np.log(x[:, 1:3]).mean(axis=0)])
         trend = cls(centre, expected, np.zeros((len(CONTRASTS), len(prior.bends))), is_rate)
         times = np.log(x[:, 0]) - logs if is_rate else logs
         expected = expected + np.median(times - trend._times(x)[0])

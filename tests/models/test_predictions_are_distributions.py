@@ -62,10 +62,10 @@ def test_a_prediction_does_not_depend_on_what_else_is_asked():
 
 @pytest.mark.parametrize("pubs", [2, 50])
 def test_the_chance_below_a_threshold_agrees_with_the_interval(pubs):
-    forecast = model_of("latency_us").forecast([(1000, pubs, 2, 1, 0, 0)])
+    forecast = fit_model(simulated_table(160), "latency_us").forecast([(1000, pubs, 2, 1, 0, 0)])
     low, high = np.ravel(forecast.interval("99"))
     chances = [forecast.chance_below("99", each)[0] for each in (0, low, *forecast.values["99"], high, 1e15)]
-    assert chances == pytest.approx([0, 0.05, 0.5, 0.95, 1], abs=0.15)
+    assert chances == pytest.approx([0, 0.05, 0.5, 0.95, 1], abs=0.1)
     assert [chances[1], chances[3]] == pytest.approx([0.05, 0.95], abs=0.001)
 
 
@@ -73,6 +73,12 @@ def test_intervals_widen_outside_the_training_range():
     x = [(1000, 2, 2, 1, 0, 0), (1000, 40, 2, 1, 0, 0), (1000, 400, 2, 1, 0, 0)]
     assert model_of("latency_us").extrapolated(x).tolist() == [False, True, True]
     assert (np.diff(model_of("latency_us").forecast(x).spreads["mean"]) > 0).all()
+
+
+def test_an_interval_stays_above_zero_for_what_was_never_zero():
+    noise = np.random.default_rng(0).lognormal(0, 2, len(ROWS))
+    model = fit_model(with_metric("latency_us", ROWS["latency_us_mean"] * noise), "latency_us")
+    assert (model.predict(simulated_table(200, seed=2))["latency_us_mean_low"] > 0).all()
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
