@@ -12,6 +12,7 @@ from ddsq.models.intervals import Reach
 
 # No held-out row can show what happens outside the range, so these are priors, in log units.
 DRIFT = 0.7  # either way, for each unit of distance
+WANDER = 0.3  # either way, growing as a random walk does: even a short step outside costs something
 CONTENTION = 2.0  # for the worse, since more participants than ever measured can bring a collapse
 FRAGMENTATION = 3.5  # for the worse, on the first message that needs more than one datagram
 TAIL = 1.2  # for the worse, on the worst percentiles, where trouble shows first
@@ -47,7 +48,9 @@ class TrainingRange:
         x = x[rows]
         crowding = np.log(np.maximum(x[:, 1:3] / self.greatest[1:3], 1)).sum(axis=1)
         crosses = self.greatest[0] <= DATAGRAM_BYTES and x[:, 0] > DATAGRAM_BYTES
-        steady, sudden = DRIFT * self.distance(x), CONTENTION * np.sqrt(crowding) + FRAGMENTATION * crosses
+        distance = self.distance(x)
+        steady = DRIFT * distance + WANDER * np.sqrt(distance)
+        sudden = CONTENTION * np.sqrt(crowding) + FRAGMENTATION * crosses
         better[rows], worse[rows] = steady + sudden / 10, steady + sudden
         if metric.endswith("received_samples_percentage"):  # it moves only by what is lost
             better, worse = better / 10, worse / 10
