@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ddsq.results.datasets import load_dataset
+from ddsq.results.tables import write_table
 from tests.support.cluster import Cluster, campaign_of
 from tests.support.lab import open_lab
 
@@ -35,7 +36,7 @@ def main(output, seed, rate=None):
         cluster.start_cpu()
         cluster.submit(campaign)
         cluster.await_stored(timeout=TESTS * 60)
-        load_dataset(cluster.store, campaign.name).to_csv(output, index=False)
+        write_table(load_dataset(cluster.store, campaign.name), output)
 
 
 if __name__ == "__main__":

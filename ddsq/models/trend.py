@@ -54,7 +54,7 @@ class Trend:
         # Unicast sends a copy for each subscriber.
         copies = np.array([1, 0, 1, 0])[:, None]
         expected = -prior.unexpected * (np.abs(COSTS[:, 1] - (not is_rate)) + np.abs(COSTS[:, 2] - copies))
-        expected -= 2 * (COSTS[:, 0] % 1)  # a root starts one log unit smaller
+        expected -= COSTS[:, 0] == 0.5  # a root starts one log unit smaller
         centre = np.array([np.log(prior.balance), *np.log(x[:, 1:3]).mean(axis=0)])
         trend = cls(centre, expected, np.zeros((len(CONTRASTS), len(prior.bends))), is_rate)
         times = np.log(x[:, 0]) - logs if is_rate else logs
