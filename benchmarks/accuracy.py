@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
 from ddsq.models.baselines import fit_forest
 from ddsq.models.features import as_matrix, paper_features
 from ddsq.models.fitting import fit_model
 from ddsq.models.scores import log_error
-from ddsq.results.tables import parse_configurations, read_table
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.tables.files import parse_configurations, read_table
 from tests.support.needs import REFERENCE
 
 SCORED = {"latency_us": ("mean", "99"), "avg_throughput_mbps": ("mean", "1")}

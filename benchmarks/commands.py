@@ -11,8 +11,8 @@ from pathlib import Path
 
 import ddsq
 from benchmarks.timing import command, timed
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
+from ddsq.spec.configuration import PARAMETERS
 from tests.support.cluster import Cluster
 from tests.support.output import simulated_table
 

@@ -19,12 +19,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.timing import timed
-from ddsq.campaign.configuration import parse_test
 from ddsq.cli.output import print_table
-from ddsq.results.columns import RESULT_COLUMNS, SETTINGS
-from ddsq.results.datasets import add_results, load_dataset
-from ddsq.results.measurement import measure_files
-from ddsq.results.store import FolderStore
+from ddsq.spec.configuration import parse_test
+from ddsq.store.columns import RESULT_COLUMNS, SETTINGS
+from ddsq.store.datasets import add_results, load_dataset
+from ddsq.store.store import FolderStore
+from ddsq.workloads.perftest.measurement import measure_files
 from tests.support.needs import REFERENCE
 
 COPIES = 10

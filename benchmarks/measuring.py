@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ddsq.results.datasets import load_dataset
-from ddsq.results.tables import write_table
+from ddsq.store.datasets import load_dataset
+from ddsq.tables.files import write_table
 from tests.support.cluster import Cluster, campaign_of
 from tests.support.lab import open_lab
 

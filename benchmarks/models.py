@@ -17,14 +17,14 @@ from sklearn.linear_model import LinearRegression
 
 import ddsq
 from benchmarks.timing import command, python, timed
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
 from ddsq.models.features import as_matrix, paper_features
-from ddsq.models.paper import paper_splits
 from ddsq.models.transforms import TRANSFORMS
-from ddsq.results.columns import METRICS
-from ddsq.results.datasets import add_results
-from ddsq.results.store import FolderStore
+from ddsq.paper.table import paper_splits
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.columns import METRICS
+from ddsq.store.datasets import add_results
+from ddsq.store.store import FolderStore
 from tests.support.needs import REFERENCE
 
 SCALERS = ("FunctionTransformer", "StandardScaler", "MinMaxScaler", "RobustScaler")

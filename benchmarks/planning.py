@@ -9,13 +9,13 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.timing import timed
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
 from ddsq.models.features import as_matrix, configuration_groups, paper_features
 from ddsq.models.fitting import fit_model
-from ddsq.models.planning import plan
 from ddsq.models.scores import log_error
-from ddsq.results.tables import parse_configurations, read_table
+from ddsq.search.planning import plan
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.tables.files import parse_configurations, read_table
 from tests.support.needs import REFERENCE, ROOT
 
 SEEDS = range(100, 120)  # the planner was developed on 0 to 23

@@ -15,11 +15,11 @@ from sklearn.ensemble import RandomForestRegressor
 import ddsq
 from benchmarks.planning import paper_rows
 from benchmarks.timing import command, timed
-from ddsq.advice.requirements import parse_requirements
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import print_table
 from ddsq.models.features import as_matrix, grouped_folds, paper_features
-from ddsq.results.tables import write_table
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import parse_requirements
+from ddsq.tables.files import write_table
 from tests.support.needs import REFERENCE
 
 DEADLINES = [f"latency_us_99<={ms}ms" for ms in (20, 50, 100, 200, 500, 1000, 5000)]

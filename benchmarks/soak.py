@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from ddsq.cli.output import print_table
-from ddsq.results.campaigns import load_failures
+from ddsq.store.campaigns import load_failures
 from tests.support.cluster import Cluster, campaign_of
 from tests.support.lab import open_lab
 from tests.support.waiting import until

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ddsq.cli.output import print_table
-from ddsq.results.campaigns import load_failures
+from ddsq.store.campaigns import load_failures
 from tests.support.cluster import Cluster, campaign_of
 from tests.support.lab import open_lab
 from tests.support.waiting import until

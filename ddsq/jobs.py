@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from ddsq.results.store import Store
+from ddsq.store.store import Store
 
 #: All that a worker will run. Each is `function(store, **arguments)`, takes and returns only what JSON
 #: can carry, keeps anything large in the store, uses one core, and is safe to run twice.
 FUNCTIONS = {
     "train": "ddsq.models.training:train_metric",
     "evaluate": "ddsq.models.evaluation:predict_fold",
-    "reproduce": "ddsq.models.paper_grid:score_cells",
+    "reproduce": "ddsq.paper.grid:score_cells",
 }
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from ddsq.results.store import FolderStore
+from ddsq.store.store import FolderStore
 from tests.support.needs import REFERENCE, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from ddsq.advice.requirements import parse_requirements
-from ddsq.campaign.configuration import PARAMETERS
-from ddsq.results.columns import RESULT_COLUMNS
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import parse_requirements
+from ddsq.store.columns import RESULT_COLUMNS
 
 
 def compare(picks: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ddsq.advice.requirements import Requirement, split_column
 from ddsq.advice.ties import chance_of_meeting, is_tied
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.models.model import Forecast, Model
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import Requirement, split_column
 
 
 class Evidence:

@@ -8,9 +8,9 @@ from ddsq.jobs import Job, Runner, results_in_order
 from ddsq.models.model import Model
 from ddsq.models.saved import load_model
 from ddsq.models.targets import checked_models, targets
-from ddsq.results.datasets import dataset_state
-from ddsq.results.selection import trusted_rows
-from ddsq.results.store import Store
+from ddsq.store.datasets import dataset_state
+from ddsq.store.selection import trusted_rows
+from ddsq.store.store import Store
 
 
 class ModelSource:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ddsq.advice.evidence import Evidence
-from ddsq.advice.requirements import Limit, Requirement, parse_column, parse_requirements
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import InputError
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import Limit, Requirement, parse_column, parse_requirements
 
 #: A candidate is recommended when meeting the requirements is four times as likely as missing them.
 LEAST_CHANCE = 0.8

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ddsq.advice.requirements import Limit
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.campaign.file import Campaign
 from ddsq.campaign.limits import LIMITS
-from ddsq.campaign.space import Space
-from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import Limit
+from ddsq.spec.space import Space
+from ddsq.spec.units import PARSERS
 
 #: A larger space is searched at lengths and counts that lie evenly on a log scale.
 GRID_SIZE = 200_000

@@ -7,9 +7,9 @@ bound is met is learnt directly, as a yes or no.
 import numpy as np
 import pandas as pd
 
-from ddsq.advice.requirements import Requirement
 from ddsq.models.cells import cells_of
 from ddsq.models.features import as_matrix, load_features
+from ddsq.spec.requirements import Requirement
 
 TIED_SHARE = 0.05
 

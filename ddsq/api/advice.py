@@ -9,17 +9,17 @@ import pandas as pd
 from ddsq.advice.evidence import Evidence
 from ddsq.advice.model_source import ModelSource
 from ddsq.advice.ranking import Question, answer
-from ddsq.advice.requirements import Limit, parse_requirements, split_column
 from ddsq.advice.search_space import grid, known_space, limited, runnable, within
 from ddsq.api.context import job_runner, open_store
-from ddsq.campaign.configuration import PARAMETERS, Configuration, parse_test
 from ddsq.campaign.file import Campaign
 from ddsq.errors import InputError
-from ddsq.results.campaigns import load_campaign, load_failures
-from ddsq.results.datasets import has_dataset
-from ddsq.results.selection import trusted_rows
-from ddsq.results.store import Store
-from ddsq.results.tables import parse_configurations, read_configurations
+from ddsq.spec.configuration import PARAMETERS, Configuration, parse_test
+from ddsq.spec.requirements import Limit, parse_requirements, split_column
+from ddsq.store.campaigns import load_campaign, load_failures
+from ddsq.store.datasets import has_dataset
+from ddsq.store.selection import trusted_rows
+from ddsq.store.store import Store
+from ddsq.tables.files import parse_configurations, read_configurations
 
 Candidates: TypeAlias = pd.DataFrame | str | Path  #: configurations, or a CSV or Parquet file of them
 
@@ -39,7 +39,7 @@ def suggest(
     "sub_count=1..25". The dataset may have no results yet. `attrs` has `error`, the cross-validated log
     error of mean latency so far, and `notes`.
     """
-    from ddsq.models import planning  # loads scikit-learn, which recommending can do without
+    from ddsq.search import planning  # loads scikit-learn, which recommending can do without
 
     if not 1 <= count <= planning.MOST_AT_ONCE:
         raise InputError(f"ask for 1 to {planning.MOST_AT_ONCE:,} suggestions at a time, not {count:,}")

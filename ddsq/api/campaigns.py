@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ddsq.campaign.configuration import Test, checked_name, parse_test
 from ddsq.campaign.file import Campaign, read_campaign
 from ddsq.campaign.sampling import expand
 from ddsq.errors import QueueError
 from ddsq.queue.deployment import Deployment
 from ddsq.queue.producer import enqueue
 from ddsq.queue.status import State, Status, expected_sec, read_status, read_statuses, unknown_campaign
-from ddsq.results.campaigns import clear_failure, load_campaign, load_failures, read_failure
-from ddsq.results.run import Run, unpack_run
-from ddsq.results.runs import read_run
+from ddsq.spec.configuration import Test, checked_name, parse_test
+from ddsq.store.campaigns import clear_failure, load_campaign, load_failures, read_failure
+from ddsq.store.run import Run, unpack_run
+from ddsq.store.runs import read_run
 from ddsq.testbed.endpoint import Endpoint
 from ddsq.testbed.file import LOCAL, read_testbed
 from ddsq.workloads.registry import WORKLOADS

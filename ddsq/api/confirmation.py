@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
 
-from ddsq.campaign.configuration import PARAMETERS, Configuration, checked_name
 from ddsq.campaign.limits import LIMITS
 from ddsq.errors import InputError, QueueError
 from ddsq.jobs import Progress
@@ -13,8 +12,9 @@ from ddsq.queue.deployment import Deployment
 from ddsq.queue.ledger import RedisAwayError
 from ddsq.queue.producer import enqueue, stored_campaign
 from ddsq.queue.status import State
-from ddsq.results.datasets import load_dataset
-from ddsq.results.tables import parse_configurations
+from ddsq.spec.configuration import PARAMETERS, Configuration, checked_name
+from ddsq.store.datasets import load_dataset
+from ddsq.tables.files import parse_configurations
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ddsq.jobs import Runner, run_locally
-from ddsq.results.store import Store, configured_store
+from ddsq.store.store import Store, configured_store
 
 if TYPE_CHECKING:
     from ddsq.queue.ledger import Ledger

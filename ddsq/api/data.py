@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ddsq.api.context import open_store
-from ddsq.campaign.configuration import PARAMETERS, checked_name, parse_test
-from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
 from ddsq.importing.importer import Imported, import_path
 from ddsq.jobs import Progress
-from ddsq.results.columns import CONDITIONS
-from ddsq.results.datasets import dataset_names, load_dataset
-from ddsq.results.rows import Status
-from ddsq.results.selection import attributed, matching, trusted_values
-from ddsq.results.tables import write_table
+from ddsq.spec.configuration import PARAMETERS, checked_name, parse_test
+from ddsq.spec.units import PARSERS
+from ddsq.store.columns import CONDITIONS
+from ddsq.store.datasets import dataset_names, load_dataset
+from ddsq.store.rows import Status
+from ddsq.store.selection import attributed, matching, trusted_values
+from ddsq.tables.files import write_table
 
 if TYPE_CHECKING:
     from ddsq.autoperf.conversion import Converted
@@ -64,8 +64,8 @@ def import_results(
 
 
 def _shaping_label(text: str) -> str:
-    from ddsq.campaign.settings import validate
-    from ddsq.campaign.shaping import Shaping
+    from ddsq.spec.link import Shaping
+    from ddsq.spec.settings import validate
 
     pairs = [pair.partition("=") for pair in re.split(r"[\s,]+(?=[\w-]+=)", text.strip()) if pair != "none"]
     if not all(equals for _, equals, _ in pairs):

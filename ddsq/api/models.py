@@ -6,24 +6,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ddsq.advice.requirements import parse_requirements
 from ddsq.api.context import job_runner, open_store
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import InputError
 from ddsq.files import write_whole
 from ddsq.jobs import Progress, results_in_order
 from ddsq.models.evaluation import default_boundary, evaluate_models
 from ddsq.models.model import Model
-from ddsq.models.paper import table_one
-from ddsq.models.paper_grid import run_grid
 from ddsq.models.saved import load_models, trained_metrics
 from ddsq.models.targets import MODELS, checked_models, trainable_metrics
 from ddsq.models.training import training_jobs
-from ddsq.results.columns import METRICS
-from ddsq.results.datasets import count_results, dataset_state, has_dataset, load_dataset, missing_dataset
-from ddsq.results.selection import trusted_rows
-from ddsq.results.store import Store
-from ddsq.results.tables import parse_configurations
+from ddsq.paper.grid import run_grid
+from ddsq.paper.table import table_one
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.requirements import parse_requirements
+from ddsq.store.columns import METRICS
+from ddsq.store.datasets import count_results, dataset_state, has_dataset, load_dataset, missing_dataset
+from ddsq.store.selection import trusted_rows
+from ddsq.store.store import Store
+from ddsq.tables.files import parse_configurations
 
 MAIN_METRICS = ("latency_us", "avg_throughput_mbps")
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ddsq.campaign.settings import MAX_FILE_BYTES, plain
 from ddsq.errors import InputError
+from ddsq.spec.settings import MAX_FILE_BYTES, plain
 
 
 class Section:

@@ -12,10 +12,10 @@ from ddsq.autoperf.config import Section, read_config, safe_name
 from ddsq.autoperf.network import convert_machines, convert_noise
 from ddsq.autoperf.sampling import convert_sampling
 from ddsq.campaign.file import Campaign
-from ddsq.campaign.settings import validate
-from ddsq.campaign.units import whole
 from ddsq.errors import InputError
 from ddsq.files import write_whole
+from ddsq.spec.settings import validate
+from ddsq.spec.units import whole
 from ddsq.testbed.file import Testbed
 
 _PAUSES = "ddsq records a test that keeps failing and goes on, and waits while the testbed is at fault"

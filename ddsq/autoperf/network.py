@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from ddsq.autoperf.config import Section, listed, safe_name
-from ddsq.campaign.settings import validate
-from ddsq.campaign.shaping import Shaping
 from ddsq.errors import InputError
+from ddsq.spec.link import Shaping
+from ddsq.spec.settings import validate
 
 _ENDPOINT_KEYS = {
     "host": ("ip", "host"),

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ddsq.autoperf.config import Section, listed, read_text
-from ddsq.campaign.configuration import PARAMETERS, Configuration, Test, parse_test
 from ddsq.campaign.limits import LIMITS
-from ddsq.campaign.units import PARSERS, whole
 from ddsq.errors import InputError
-from ddsq.results.columns import SETTINGS
-from ddsq.results.tables import SPELLINGS
+from ddsq.spec.configuration import PARAMETERS, Configuration, Test, parse_test
+from ddsq.spec.units import PARSERS, whole
+from ddsq.store.columns import SETTINGS
+from ddsq.tables.files import SPELLINGS
 
 MAX_LISTED = 200_000
 TIMING = SETTINGS[len(PARAMETERS) :]

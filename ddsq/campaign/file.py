@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ddsq.campaign.configuration import PARAMETERS, Configuration, Test, parse_test
 from ddsq.campaign.limits import LIMITS
-from ddsq.campaign.settings import MisplacedError, Name, Settings, plain, read_settings
-from ddsq.campaign.shaping import Shaping
-from ddsq.campaign.space import Space
-from ddsq.campaign.units import PARSERS, SECONDS, quantity, whole
 from ddsq.errors import InputError
+from ddsq.spec.configuration import PARAMETERS, Configuration, Test, parse_test
+from ddsq.spec.link import Shaping
+from ddsq.spec.settings import MisplacedError, Name, Settings, plain, read_settings
+from ddsq.spec.space import Space
+from ddsq.spec.units import PARSERS, SECONDS, quantity, whole
 
 MAX_TESTS = 1_000_000
 Whole = Annotated[int, BeforeValidator(lambda value: whole(value))]

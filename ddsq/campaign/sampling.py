@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, product, starmap
 
-from ddsq.campaign.configuration import Configuration, Test
 from ddsq.campaign.file import MAX_TESTS, Campaign
-from ddsq.campaign.space import Space
 from ddsq.campaign.spread import spread
+from ddsq.spec.configuration import Configuration, Test
+from ddsq.spec.space import Space
 
 
 def expand(campaign: Campaign, imported: Iterable[Test] = ()) -> list[Test]:

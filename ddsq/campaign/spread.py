@@ -7,8 +7,8 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
-from ddsq.campaign.configuration import Configuration
-from ddsq.campaign.space import Space
+from ddsq.spec.configuration import Configuration
+from ddsq.spec.space import Space
 
 _BITS = 40
 _SIZES = 3  # length, publishers and subscribers come first; the other axes are choices, with no scale

@@ -151,8 +151,8 @@ def _confirmed(name: str, found: "pd.DataFrame", count: int, quiet: bool) -> tup
 
 
 def _write_profiles(found: "pd.DataFrame", folder: Path) -> list[str]:
-    from ddsq.campaign.configuration import PARAMETERS, Configuration
     from ddsq.profiles import write_profiles
+    from ddsq.spec.configuration import PARAMETERS, Configuration
 
     paths = write_profiles(Configuration(*found[list(PARAMETERS)].iloc[0].tolist()), folder)
     note(f"wrote #{found.index[0] + 1} to {folder}: {', '.join(path.name for path in paths)}")
@@ -161,13 +161,13 @@ def _write_profiles(found: "pd.DataFrame", folder: Path) -> list[str]:
 
 def _limits(context: typer.Context) -> list[str]:
     """The flags that are named after parameters, as requirements."""
-    from ddsq.campaign.configuration import PARAMETERS
+    from ddsq.spec.configuration import PARAMETERS
 
     return [f"{name}={context.params[name]}" for name in PARAMETERS if context.params[name] is not None]
 
 
 def _write(configurations: "pd.DataFrame", path: Path | None) -> None:
-    from ddsq.results.tables import write_table
+    from ddsq.tables.files import write_table
 
     if path:
         write_table(configurations, path)

@@ -25,7 +25,7 @@ def print_configurations(
     rows: Sequence[Mapping[str, Any]], more: Mapping[str, Sequence[str]] | None = None, title: str = ""
 ) -> None:
     """A numbered table with `more` columns. What all rows share goes above it, to keep it narrow."""
-    from ddsq.campaign.units import DURABILITIES
+    from ddsq.spec.units import DURABILITIES
 
     cells = [
         [
@@ -51,7 +51,7 @@ def print_configurations(
 
 def print_recommendations(found: "pd.DataFrame", top: int = 10) -> None:
     """The first `top` rows of `ddsq.recommend`; or, if it has none, what blocks and the nearest misses."""
-    from ddsq.results.columns import RESULT_COLUMNS
+    from ddsq.store.columns import RESULT_COLUMNS
 
     about = found.attrs
     for text in about["notes"]:

@@ -37,10 +37,10 @@ def demo() -> None:
     os.environ.pop("DDSQ_REDIS_URL", None)  # never on a deployment's testbed
     import ddsq
     from ddsq.campaign.file import Campaign
-    from ddsq.campaign.settings import validate
     from ddsq.cli.campaigns import submit_and_show
     from ddsq.queue.deployment import Deployment
-    from ddsq.results.store import local_folder
+    from ddsq.spec.settings import validate
+    from ddsq.store.store import local_folder
     from ddsq.testbed.file import LOCAL
 
     campaign = validate(CAMPAIGN, Campaign, "the demo")
@@ -75,9 +75,9 @@ def _predict_unseen(campaign: "Campaign") -> None:
     import pandas as pd
 
     import ddsq
-    from ddsq.campaign.configuration import PARAMETERS
     from ddsq.campaign.sampling import configurations
     from ddsq.cli.advice_output import amount, print_configurations
+    from ddsq.spec.configuration import PARAMETERS
 
     measured = set(ddsq.load(NAME)[list(PARAMETERS)].itertuples(index=False, name=None))
     unseen = pd.DataFrame(islice((c for c in configurations(campaign) if c not in measured), UNSEEN))

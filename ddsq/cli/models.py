@@ -138,9 +138,9 @@ def reproduce(
 def _configurations(path: Path | None, flags: dict) -> "pd.DataFrame":
     import pandas as pd
 
-    from ddsq.campaign.configuration import PARAMETERS
-    from ddsq.campaign.units import PARSERS
-    from ddsq.results.tables import read_configurations
+    from ddsq.spec.configuration import PARAMETERS
+    from ddsq.spec.units import PARSERS
+    from ddsq.tables.files import read_configurations
 
     options = {name: "--" + name.replace("_", "-") for name in PARAMETERS}
     missing = [option for name, option in options.items() if flags[name] is None]
@@ -160,7 +160,7 @@ def _configurations(path: Path | None, flags: dict) -> "pd.DataFrame":
 
 
 def _write(frame: "pd.DataFrame", path: Path | None, noun: str) -> None:
-    from ddsq.results.tables import write_table
+    from ddsq.tables.files import write_table
 
     if path:
         write_table(frame, path)

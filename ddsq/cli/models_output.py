@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.output import note, print_table
+from ddsq.spec.configuration import PARAMETERS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -32,7 +32,7 @@ def _ledger() -> "Ledger":
 def testbed(file: TestbedFile) -> None:
     """Run a testbed's tests, one at a time."""
     from ddsq.queue.testbed_worker import TestbedWorker
-    from ddsq.results.store import configured_store, local_folder
+    from ddsq.store.store import configured_store, local_folder
     from ddsq.testbed.file import read_testbed
 
     settings = read_testbed(file)
@@ -46,7 +46,7 @@ def cpu(
 ) -> None:
     """Summarise runs, plan tests and train models."""
     from ddsq.queue.cpu_worker import CpuWorker
-    from ddsq.results.store import configured_store
+    from ddsq.store.store import configured_store
 
     CpuWorker(_ledger(), configured_store(), processes, adopt).serve()
 

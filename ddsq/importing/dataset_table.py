@@ -8,14 +8,14 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS, parse_test
 from ddsq.errors import InputError
-from ddsq.results.columns import CONDITIONS, METRICS, PER_SUBSCRIBER, RESULT_COLUMNS, SETTINGS, STATISTICS
-from ddsq.results.measurement import AUTOPERF_SERIES
-from ddsq.results.rows import Outcome, Row, Status
-from ddsq.results.schema import TEXT_COLUMNS, name_tests
-from ddsq.results.tables import parse_configurations, parse_setting
-from ddsq.results.trust import check_table
+from ddsq.importing.trust import check_table
+from ddsq.spec.configuration import PARAMETERS, parse_test
+from ddsq.store.columns import CONDITIONS, METRICS, PER_SUBSCRIBER, RESULT_COLUMNS, SETTINGS, STATISTICS
+from ddsq.store.rows import Outcome, Row, Status
+from ddsq.store.schema import TEXT_COLUMNS, name_tests
+from ddsq.tables.files import parse_configurations, parse_setting
+from ddsq.workloads.perftest.measurement import AUTOPERF_SERIES
 
 NAME_COLUMNS = ("test", "test_name", "experiment_name")
 _FROM_AUTOPERF = {

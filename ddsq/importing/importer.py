@@ -19,12 +19,12 @@ from ddsq.importing.layout import Unit, find_units
 from ddsq.importing.reading import Reading, left_out, read_unit
 from ddsq.importing.sources import MAX_FILE_BYTES, UNREADABLE, open_source
 from ddsq.jobs import Progress
-from ddsq.results.columns import CONDITIONS, RESULT_COLUMNS, SETTINGS
-from ddsq.results.datasets import add_results, load_dataset, result_keys
-from ddsq.results.parts import key_of
-from ddsq.results.rows import Outcome, Row, Status, frame_of
-from ddsq.results.schema import UNRECORDED
-from ddsq.results.store import Store
+from ddsq.store.columns import CONDITIONS, RESULT_COLUMNS, SETTINGS
+from ddsq.store.datasets import add_results, load_dataset, result_keys
+from ddsq.store.parts import key_of
+from ddsq.store.rows import Outcome, Row, Status, frame_of
+from ddsq.store.schema import UNRECORDED
+from ddsq.store.store import Store
 
 BATCH_BYTES, BATCH_UNITS = 8_000_000, 100
 MAX_TEST_BYTES = 2_000_000_000

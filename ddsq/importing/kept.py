@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from ddsq.errors import StoreError
 from ddsq.importing.layout import Label
-from ddsq.results.parts import dataset_folder
-from ddsq.results.store import Store
+from ddsq.store.parts import dataset_folder
+from ddsq.store.store import Store
 
 VERSION = 1
 MANIFEST = "import.json"

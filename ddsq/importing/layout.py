@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ddsq.errors import InputError
 from ddsq.importing.sources import ARCHIVE_ENDINGS, MAX_FILE_BYTES, File, Source
-from ddsq.results.measurement import participant
-from ddsq.results.perftest import role_in
-from ddsq.results.rows import Outcome, Status
+from ddsq.store.rows import Outcome, Status
+from ddsq.workloads.perftest.measurement import participant
+from ddsq.workloads.perftest.output import role_in
 
 NOT_RESULTS = {"leftovers", "logs", "__macosx"}
 TABLE_ENDINGS = (".csv", ".tsv", ".parquet")

@@ -6,15 +6,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ddsq.campaign.configuration import Test, parse_test
-from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
 from ddsq.importing.dataset_table import NAME_COLUMNS, read_rows
 from ddsq.importing.layout import Label
-from ddsq.results.columns import SETTINGS
-from ddsq.results.measurement import describe_files, is_summarised, measure_files, measure_summarised
-from ddsq.results.rows import Outcome, Row, Status, measured_row
-from ddsq.results.tables import parse_table, plain_columns
+from ddsq.spec.configuration import Test, parse_test
+from ddsq.spec.units import PARSERS
+from ddsq.store.columns import SETTINGS
+from ddsq.store.rows import Outcome, Row, Status, measured_row
+from ddsq.tables.files import parse_table, plain_columns
+from ddsq.workloads.perftest.measurement import (
+    describe_files,
+    is_summarised,
+    measure_files,
+    measure_summarised,
+)
 
 EXAMPLE = "600SEC_512B_5PUB_10SUB_REL_MC_0DUR_100LC"
 

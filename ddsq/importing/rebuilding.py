@@ -7,10 +7,10 @@ from ddsq.importing.importer import FLUSH_ROWS
 from ddsq.importing.kept import imports_folder, read_kept
 from ddsq.importing.reading import read_unit
 from ddsq.jobs import Progress
-from ddsq.results.datasets import add_results, missing_dataset
-from ddsq.results.rows import Row, frame_of
-from ddsq.results.runs import runs_folder, summarise_run
-from ddsq.results.store import Store
+from ddsq.store.datasets import add_results, missing_dataset
+from ddsq.store.rows import Row, frame_of
+from ddsq.store.runs import runs_folder, summarise_run
+from ddsq.store.store import Store
 
 
 class Rebuilt(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ddsq.results.columns import PERCENTILES
+from ddsq.store.columns import PERCENTILES
 
 ASCENDING = ("min", *map(str, PERCENTILES), "max")
 #: Far above anything measurable, yet its square is finite: where a runaway trend is stopped.

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import ModelError
 from ddsq.jobs import Job, Progress, Runner, results_in_order
 from ddsq.models.features import configuration_groups, grouped_folds
 from ddsq.models.scores import log_error, paper_scores, repeat_noise
 from ddsq.models.scratch import read_frame, scratch_prefix, write_frame
 from ddsq.models.targets import FEWEST_CONFIGURATIONS, targets
-from ddsq.results.store import Store
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.store import Store
 
 SPLITS = ("interpolation", "extrapolation")
 OUTSIDE = -1  # the fold of the rows beyond the boundary

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import InputError
+from ddsq.spec.configuration import PARAMETERS
 
 #: The most that one UDP datagram carries over IPv4. A longer message is split by the middleware.
 DATAGRAM_BYTES = 65_507

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.models.features import DATAGRAM_BYTES, as_matrix
 from ddsq.models.intervals import Reach
+from ddsq.spec.configuration import PARAMETERS
 
 # No held-out row can show what happens outside the range, so these are priors, in log units.
 DRIFT = 0.7  # either way, for each unit of distance

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ddsq.campaign.configuration import checked_name
 from ddsq.errors import ModelError
 from ddsq.models.auto_predictor import AutoPredictor, Scale
 from ddsq.models.intervals import Calibration
@@ -20,8 +19,9 @@ from ddsq.models.ranges import TrainingRange
 from ddsq.models.targets import checked_metrics, checked_models
 from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend
-from ddsq.results.columns import METRICS
-from ddsq.results.store import Store
+from ddsq.spec.configuration import checked_name
+from ddsq.store.columns import METRICS
+from ddsq.store.store import Store
 
 FORMAT_VERSION = 1
 #: All that a file can ask to have built.

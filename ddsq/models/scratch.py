@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pandas as pd
 
 from ddsq.errors import ModelError
-from ddsq.results.store import Store
+from ddsq.store.store import Store
 
 FOLDER = "scratch"
 ABANDONED_AFTER_SEC = 7 * 86400

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ddsq.errors import InputError, ModelError
 from ddsq.models.features import as_matrix, configuration_groups
-from ddsq.results.columns import METRICS, STATISTICS
+from ddsq.store.columns import METRICS, STATISTICS
 
 MODELS = ("auto", "forest", "linear")
 FEWEST_CONFIGURATIONS = 5

@@ -10,10 +10,10 @@ from typing import Any
 from ddsq.jobs import Job
 from ddsq.models.saved import save_model
 from ddsq.models.targets import checked_models, trainable_metrics
-from ddsq.results.columns import CONDITIONS
-from ddsq.results.datasets import count_results, dataset_state
-from ddsq.results.selection import trusted_rows
-from ddsq.results.store import Store
+from ddsq.store.columns import CONDITIONS
+from ddsq.store.datasets import count_results, dataset_state
+from ddsq.store.selection import trusted_rows
+from ddsq.store.store import Store
 
 LIBRARIES = ("ddsq", "numpy", "pandas", "scikit-learn", "scipy")
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ddsq.campaign.configuration import Configuration
-from ddsq.campaign.units import DURABILITIES
 from ddsq.files import write_whole
+from ddsq.spec.configuration import Configuration
+from ddsq.spec.units import DURABILITIES
 
 #: Any administratively scoped group would do, but for 239.255.0.1, which discovery uses.
 MULTICAST_GROUP = "239.255.1.1"

@@ -13,7 +13,7 @@ from ddsq.queue.heartbeat import heartbeat
 from ddsq.queue.ledger import CPU_QUEUE, RENEWAL_SEC, Ledger, RedisAwayError
 from ddsq.queue.shared_store import answer_request, check_store, register_store, restore_identity
 from ddsq.queue.worker import Show, Worker
-from ddsq.results.store import Store
+from ddsq.store.store import Store
 
 #: A job that has outlived this many workers is taken to be what kills them.
 MOST_CLAIMS = 8

@@ -12,7 +12,7 @@ from ddsq.queue.ledger import CPU_QUEUE, RENEWAL_SEC, Ledger, RedisAwayError, de
 from ddsq.queue.shared_store import RelayedStore, deployment_store
 from ddsq.queue.stack import Stack
 from ddsq.queue.status import Status, read_status
-from ddsq.results.store import Store, configured_store, local_folder
+from ddsq.store.store import Store, configured_store, local_folder
 from ddsq.testbed.file import LOCAL, read_testbed
 
 POLL_SEC = 0.2

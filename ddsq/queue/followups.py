@@ -7,16 +7,16 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ddsq.campaign.configuration import parse_test
 from ddsq.campaign.file import Campaign
 from ddsq.campaign.sampling import batch_size, expand, repeated
 from ddsq.errors import ModelError, QueueError
 from ddsq.jobs import Job
 from ddsq.queue.ledger import PREFIX, Ledger
 from ddsq.queue.producer import enqueue
-from ddsq.results.campaigns import save_campaign, save_error, save_failure
-from ddsq.results.run import unpack_run
-from ddsq.results.store import Store
+from ddsq.spec.configuration import parse_test
+from ddsq.store.campaigns import save_campaign, save_error, save_failure
+from ddsq.store.run import unpack_run
+from ddsq.store.store import Store
 
 
 def encode_jobs(jobs: Sequence[Job], prefix: str) -> list[dict[str, str]]:
@@ -36,7 +36,7 @@ def restore(ledger: Ledger, store: Store, give_up: str | None, name: str) -> Non
 
 
 def summarise(ledger: Ledger, store: Store, give_up: str | None, name: str, test: str, token: str) -> None:
-    from ddsq.results.runs import add_run
+    from ddsq.store.runs import add_run
 
     with ledger.reachable() as redis:
         packed = redis.get(f"{PREFIX}run:{token}")
@@ -53,7 +53,7 @@ def summarise(ledger: Ledger, store: Store, give_up: str | None, name: str, test
 
 
 def plan(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: int) -> None:
-    from ddsq.models.planning import plan_batch
+    from ddsq.search.planning import plan_batch
 
     if give_up:  # the stand-ins run meanwhile, and the next results bring another try
         ledger("planned_batch", name=name, changes=changes, tests=[])
@@ -76,7 +76,7 @@ def plan(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: 
 def finish(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: int) -> None:
     """Fan training out, one job for each metric."""
     from ddsq.models.training import training_jobs
-    from ddsq.results.datasets import has_dataset
+    from ddsq.store.datasets import has_dataset
 
     jobs: list[Job] = []
     if not give_up:

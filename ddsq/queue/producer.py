@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 
-from ddsq.campaign.configuration import Test, parse_test
 from ddsq.campaign.file import Campaign
 from ddsq.campaign.sampling import batch_size, expand, repeated
 from ddsq.errors import InputError
 from ddsq.queue.ledger import PREFIX, Ledger, RedisAwayError
 from ddsq.queue.shared_store import registered_identity
 from ddsq.queue.terms import Terms
-from ddsq.results.campaigns import load_campaign, load_error, load_failures, save_campaign
-from ddsq.results.datasets import has_dataset, load_dataset
-from ddsq.results.runs import finished_tests
-from ddsq.results.store import Store
+from ddsq.spec.configuration import Test, parse_test
+from ddsq.store.campaigns import load_campaign, load_error, load_failures, save_campaign
+from ddsq.store.datasets import has_dataset, load_dataset
+from ddsq.store.runs import finished_tests
+from ddsq.store.store import Store
 
 RESERVE, STORED = 10**9, "stored"  # as in lua/common.lua
 CHUNK = 20_000

@@ -12,7 +12,7 @@ from ddsq import errors
 from ddsq.jobs import Job
 from ddsq.queue.followups import encode_jobs
 from ddsq.queue.ledger import CPU_QUEUE, PREFIX, Ledger, RedisAwayError
-from ddsq.results.store import Store
+from ddsq.store.store import Store
 
 log = logging.getLogger(__name__)
 

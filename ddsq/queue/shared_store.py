@@ -6,7 +6,7 @@ from typing import Any
 
 from ddsq.errors import QueueError, StoreError
 from ddsq.queue.ledger import CPU_QUEUE, LEASE_SEC, PREFIX, Ledger
-from ddsq.results.store import Store
+from ddsq.store.store import Store
 
 IDENTITY, REQUESTS = f"{PREFIX}store", f"{PREFIX}store:requests"
 ANSWER_TIMEOUT_SEC = 60

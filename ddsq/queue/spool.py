@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 
 from ddsq.files import write_whole
 from ddsq.queue.ledger import Ledger
-from ddsq.results.run import unpack_run
+from ddsq.store.run import unpack_run
 
 #: The most that runs may take up in Redis. Beyond it they wait here, and the testbed carries on.
 BACKLOG_CAP_BYTES = 32_000_000

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
-from ddsq.campaign.shaping import Shaping
+from ddsq.spec.link import Shaping
 
 if TYPE_CHECKING:
     from ddsq.campaign.file import Campaign

@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ddsq.campaign.configuration import checked_name, parse_test
 from ddsq.errors import TestbedError
 from ddsq.files import try_lock
 from ddsq.queue.heartbeat import heartbeat
@@ -20,7 +19,8 @@ from ddsq.queue.news import announcing
 from ddsq.queue.spool import Parcel, Spool
 from ddsq.queue.terms import Terms
 from ddsq.queue.worker import Show, Worker
-from ddsq.results.run import Run, pack_run
+from ddsq.spec.configuration import checked_name, parse_test
+from ddsq.store.run import Run, pack_run
 from ddsq.testbed.bench import Bench, Measurement, WentDownError
 from ddsq.testbed.endpoint import AbortedError
 from ddsq.testbed.file import Testbed

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import ModelError
 from ddsq.models.features import as_matrix, configuration_groups
 from ddsq.models.fitting import fit_model
@@ -15,6 +14,7 @@ from ddsq.models.model import Model
 from ddsq.models.scores import log_error, paper_scores, repeat_noise
 from ddsq.models.validation import cross_validated
 from ddsq.report.quantities import LEVELS, Quantity, sample
+from ddsq.spec.configuration import PARAMETERS
 
 #: More tests than this make scores slower, but hardly surer.
 MOST_VALIDATED = 1500

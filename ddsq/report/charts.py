@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.report.analysis import Analysis
 from ddsq.report.drawing import (
     GREY,
@@ -22,7 +21,8 @@ from ddsq.report.drawing import (
     tint,
 )
 from ddsq.report.quantities import LEVELS, QUANTITIES, TITLES, Quantity, described, sample
-from ddsq.results.columns import PERCENTILES
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.columns import PERCENTILES
 
 #: A chart draws a random sample of this many tests, so that the page stays light at any size.
 MOST_DOTS = 800

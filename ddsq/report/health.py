@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS, parse_test
-from ddsq.results.campaigns import load_campaign, load_failures
-from ddsq.results.columns import METRICS
-from ddsq.results.run import Run
-from ddsq.results.runs import finished_tests
-from ddsq.results.schema import OWN_RUN
-from ddsq.results.selection import columns_of
-from ddsq.results.store import Store
+from ddsq.spec.configuration import PARAMETERS, parse_test
+from ddsq.store.campaigns import load_campaign, load_failures
+from ddsq.store.columns import METRICS
+from ddsq.store.run import Run
+from ddsq.store.runs import finished_tests
+from ddsq.store.schema import OWN_RUN
+from ddsq.store.selection import columns_of
+from ddsq.store.store import Store
 
 
 class Health(NamedTuple):

@@ -12,7 +12,6 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from plotly.offline import get_plotlyjs
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import ModelError
 from ddsq.jobs import Progress
 from ddsq.models.model import Model
@@ -21,10 +20,11 @@ from ddsq.report import charts, quantities
 from ddsq.report.analysis import Analysis, analyse, examples, influence, reference_configuration, sweep
 from ddsq.report.health import Health, campaign_health, endpoints, metric_gaps
 from ddsq.report.quantities import LEVELS, QUANTITIES, described, value_name
-from ddsq.results.columns import CONDITIONS
-from ddsq.results.datasets import dataset_state, has_dataset, load_dataset, missing_dataset
-from ddsq.results.selection import attributed, columns_of, matching, trusted_values
-from ddsq.results.store import Store
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.columns import CONDITIONS
+from ddsq.store.datasets import dataset_state, has_dataset, load_dataset, missing_dataset
+from ddsq.store.selection import attributed, columns_of, matching, trusted_values
+from ddsq.store.store import Store
 
 MOST_LISTED = 200
 #: With fewer tests, starting processes takes longer than it saves.

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from ddsq.models.paper import BOUNDARY, is_inside
-from ddsq.models.paper_grid import Grid
+from ddsq.paper.grid import Grid
+from ddsq.paper.table import BOUNDARY, is_inside
 from ddsq.report.drawing import GREY, INK, RED, Figure, axis, dots, figure, line
 from ddsq.report.quantities import QUANTITIES, TITLES, Quantity, described, sample
-from ddsq.results.columns import PERCENTILES
+from ddsq.store.columns import PERCENTILES
 
 MOST_DOTS = 3000
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
-from ddsq.campaign.units import DURABILITIES
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.units import DURABILITIES
 
 
 class Quantity(NamedTuple):

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ddsq.campaign.configuration import Test
-from ddsq.campaign.shaping import Shaping
 from ddsq.errors import DdsqError, TestbedError
+from ddsq.spec.configuration import Test
+from ddsq.spec.link import Shaping
 from ddsq.testbed import power
 from ddsq.testbed.endpoint import AbortedError, Endpoint
 from ddsq.testbed.file import Testbed
@@ -19,7 +19,7 @@ from ddsq.testbed.shell import UnreachableError
 from ddsq.testbed.supervisor import Supervisor
 from ddsq.testbed.watch import OVERTIME_SEC, Watch
 from ddsq.workloads.base import Network, Site, Workload
-from ddsq.workloads.wholeness import least_rows, shortfall, without_idle_tail
+from ddsq.workloads.perftest.wholeness import least_rows, shortfall, without_idle_tail
 
 T = TypeVar("T")
 LONGEST_DISCOVERY_SEC = 120

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from ddsq.campaign.configuration import Configuration, Test
-from ddsq.campaign.shaping import Shaping
 from ddsq.errors import DdsqError, TestbedError
 from ddsq.files import try_lock
+from ddsq.spec.configuration import Configuration, Test
+from ddsq.spec.link import Shaping
 from ddsq.testbed.bench import Bench
 from ddsq.testbed.endpoint import Endpoint
 from ddsq.testbed.file import LOCAL, Testbed

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from ddsq.campaign.settings import MisplacedError, Name, Settings, plain, read_settings
-from ddsq.campaign.units import SECONDS, quantity
 from ddsq.errors import InputError
 from ddsq.files import cache_folder
+from ddsq.spec.settings import MisplacedError, Name, Settings, plain, read_settings
+from ddsq.spec.units import SECONDS, quantity
 
 LOCAL = "local"
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: quantity(value, SECONDS))]

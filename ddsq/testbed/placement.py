@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ddsq.campaign.configuration import Configuration
+from ddsq.spec.configuration import Configuration
 from ddsq.testbed.file import EndpointSettings
 from ddsq.workloads.base import Participant
 

@@ -5,8 +5,8 @@ import math
 import shlex
 from typing import Any
 
-from ddsq.campaign.shaping import Shaping
 from ddsq.errors import TestbedError
+from ddsq.spec.link import Shaping
 from ddsq.testbed.endpoint import Endpoint
 
 SUDO_REMEDY = "it needs tc (iproute2) and the sudo rule in workers/endpoint/sudoers"

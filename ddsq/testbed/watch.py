@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ddsq.campaign.configuration import Test
+from ddsq.spec.configuration import Test
 
 OVERTIME_SEC = 15  # for publishers to send their end markers and leave
 STRAGGLER_SEC = 5  # for subscribers to follow them

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ddsq.campaign.configuration import Test
+from ddsq.spec.configuration import Test
 from ddsq.testbed.file import EndpointSettings
 
 #: A subscriber's row of one second, as CSV or as Perftest's legacy text. Both grep -E and `re` read this.

@@ -3,7 +3,7 @@
 import shlex
 from importlib import resources
 
-from ddsq.campaign.configuration import Test
+from ddsq.spec.configuration import Test
 from ddsq.testbed.file import EndpointSettings
 from ddsq.workloads.base import Network, Participant, Site, Workload, shell_path
 

@@ -11,7 +11,7 @@ import ddsq
 from ddsq.cli.main import app
 from ddsq.errors import InputError
 from ddsq.models.saved import load_model
-from ddsq.results.campaigns import save_campaign, save_failure
+from ddsq.store.campaigns import save_campaign, save_failure
 from tests.support.advice import CAMPAIGN, POOL, frame_of, measure, set_of, true_p99
 from tests.support.output import run_of
 

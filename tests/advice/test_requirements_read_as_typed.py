@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddsq.advice.requirements import parse_requirements
 from ddsq.advice.search_space import GRID_SIZE, grid, limited
-from ddsq.campaign.space import Space
 from ddsq.errors import InputError
+from ddsq.spec.requirements import parse_requirements
+from ddsq.spec.space import Space
 
 
 @pytest.mark.parametrize(

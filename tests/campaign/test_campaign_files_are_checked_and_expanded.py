@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from ddsq.campaign import configuration
 from ddsq.campaign.file import Campaign, read_campaign
 from ddsq.campaign.sampling import expand
-from ddsq.campaign.shaping import Shaping
-from ddsq.campaign.units import PARSERS
 from ddsq.errors import InputError
+from ddsq.spec.link import Shaping
+from ddsq.spec.units import PARSERS
 from ddsq.testbed.file import read_testbed
 from tests.support.needs import ROOT
 

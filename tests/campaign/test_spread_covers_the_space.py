@@ -5,8 +5,8 @@ from itertools import islice, product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddsq.campaign.space import Space
 from ddsq.campaign.spread import spread
+from ddsq.spec.space import Space
 
 WIDE = Space(
     datalen_bytes={"min": 100, "max": 1_000_000},

@@ -15,7 +15,7 @@ from ddsq.errors import StoreError
 from ddsq.queue.ledger import PREFIX
 from ddsq.queue.producer import enqueue
 from ddsq.queue.shared_store import RelayedStore
-from ddsq.results.store import FolderStore, store_at
+from ddsq.store.store import FolderStore, store_at
 from tests.support.cluster import campaign_of
 from tests.support.compose import tool
 from tests.support.output import simulated_table

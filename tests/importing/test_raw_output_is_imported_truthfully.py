@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import ddsq
-from ddsq.campaign.configuration import parse_test
 from ddsq.errors import InputError
 from ddsq.importing import importer, sources
-from ddsq.results.columns import RESULT_COLUMNS
-from ddsq.results.runs import add_run
+from ddsq.spec.configuration import parse_test
+from ddsq.store.columns import RESULT_COLUMNS
+from ddsq.store.runs import add_run
 from tests.support.output import NAME, files_of, packed_run, publisher_csv, subscriber_csv, write_files
 
 OTHER = NAME.replace("100B", "200B")

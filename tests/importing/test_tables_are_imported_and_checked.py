@@ -4,10 +4,10 @@ import pytest
 
 import ddsq
 from ddsq.errors import InputError
-from ddsq.results.columns import METRICS, RESULT_COLUMNS
-from ddsq.results.measurement import AUTOPERF_SERIES
-from ddsq.results.runs import add_run
-from ddsq.results.selection import columns_of, trusted_rows
+from ddsq.store.columns import METRICS, RESULT_COLUMNS
+from ddsq.store.runs import add_run
+from ddsq.store.selection import columns_of, trusted_rows
+from ddsq.workloads.perftest.measurement import AUTOPERF_SERIES
 from tests.support.output import LATENCIES, NAME, files_of, packed_run, seconds, simulated_table, write_files
 
 

@@ -8,7 +8,7 @@ from sklearn import metrics
 import ddsq
 from ddsq.models import fitting
 from ddsq.models.scores import log_error, paper_scores, repeat_noise
-from ddsq.results.columns import RESULT_COLUMNS
+from ddsq.store.columns import RESULT_COLUMNS
 from tests.support.output import simulated_table
 
 pytestmark = pytest.mark.usefixtures("inline_jobs")

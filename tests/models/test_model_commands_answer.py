@@ -5,9 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 import ddsq
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.cli.main import app
-from ddsq.results.columns import RESULT_COLUMNS
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.columns import RESULT_COLUMNS
 from tests.support.output import simulated_table
 
 ROWS = simulated_table(20)

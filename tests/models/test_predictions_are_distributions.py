@@ -9,14 +9,14 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.errors import ModelError
 from ddsq.models.cells import cells_of
 from ddsq.models.distribution import ASCENDING
 from ddsq.models.features import DATAGRAM_BYTES
 from ddsq.models.fitting import ESTIMATORS, fit_model
 from ddsq.models.trees import Trees
-from ddsq.results.columns import STATISTICS
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.store.columns import STATISTICS
 from tests.support.output import simulated_table
 
 ROWS = simulated_table(40)

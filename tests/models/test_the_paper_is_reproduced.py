@@ -6,8 +6,8 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScale
 
 import ddsq
 from ddsq.models.baselines import fit_plane
-from ddsq.models.paper import paper_splits
 from ddsq.models.transforms import SCALERS
+from ddsq.paper.table import paper_splits
 from tests.support.browser import browser_page
 from tests.support.output import simulated_table
 

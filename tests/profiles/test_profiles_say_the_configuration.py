@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ddsq.campaign.configuration import Configuration
 from ddsq.profiles import render_profiles, write_profiles
+from ddsq.spec.configuration import Configuration
 
 KINDS = ("VOLATILE", "TRANSIENT_LOCAL", "TRANSIENT", "PERSISTENT")
 EVERY_CHOICE = [Configuration(512, 2, 3, *choice) for choice in product((0, 1), (0, 1), range(4))]

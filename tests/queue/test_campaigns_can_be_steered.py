@@ -7,8 +7,8 @@ import pytest
 import ddsq
 from ddsq.campaign.sampling import expand
 from ddsq.errors import InputError
-from ddsq.results.run import unpack_run
-from ddsq.results.runs import read_run
+from ddsq.store.run import unpack_run
+from ddsq.store.runs import read_run
 from tests.support.cluster import campaign_of
 from tests.support.standin import Standin
 from tests.support.waiting import until, working_in

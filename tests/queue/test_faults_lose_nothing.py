@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ddsq.queue.ledger import PREFIX
-from ddsq.results.campaigns import load_failures
-from ddsq.results.store import FolderStore
+from ddsq.store.campaigns import load_failures
+from ddsq.store.store import FolderStore
 from tests.support.cluster import campaign_of
 from tests.support.inbox import open_inbox
 from tests.support.lab import shell

@@ -14,9 +14,9 @@ from ddsq.queue.ledger import PREFIX, Ledger
 from ddsq.queue.producer import enqueue
 from ddsq.queue.shared_store import register_store
 from ddsq.queue.spool import Parcel, Spool
-from ddsq.results.campaigns import load_failures
-from ddsq.results.run import pack_run
-from ddsq.results.store import FolderStore
+from ddsq.store.campaigns import load_failures
+from ddsq.store.run import pack_run
+from ddsq.store.store import FolderStore
 from tests.support.cluster import campaign_of
 from tests.support.output import run_of, simulated_table
 

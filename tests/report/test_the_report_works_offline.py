@@ -7,7 +7,7 @@ import ddsq
 from ddsq.campaign.file import Campaign
 from ddsq.errors import StoreError
 from ddsq.report import analysis, charts
-from ddsq.results.campaigns import save_campaign, save_failure
+from ddsq.store.campaigns import save_campaign, save_failure
 from tests.support.browser import browser_page
 from tests.support.output import run_of, simulated_table
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import PARAMETERS
 from ddsq.campaign.file import Campaign
-from ddsq.campaign.space import Space
-from ddsq.models.planning import shortlist
-from ddsq.results.datasets import add_results, count_results
+from ddsq.search.planning import shortlist
+from ddsq.spec.configuration import PARAMETERS
+from ddsq.spec.space import Space
+from ddsq.store.datasets import add_results, count_results
 
 SPACE = Space(
     datalen_bytes={"min": 100, "max": 32_000},

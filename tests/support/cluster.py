@@ -15,8 +15,8 @@ from ddsq.queue.ledger import Ledger
 from ddsq.queue.producer import enqueue
 from ddsq.queue.stack import free_port, redis_server
 from ddsq.queue.status import read_status
-from ddsq.results.datasets import load_dataset
-from ddsq.results.store import FolderStore
+from ddsq.store.datasets import load_dataset
+from ddsq.store.store import FolderStore
 from tests.support.waiting import family, signal_family, until, working_in
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ddsq.campaign.configuration import parse_test
-from ddsq.results.columns import RESULT_COLUMNS, SETTINGS
-from ddsq.results.run import Run, pack_run
-from ddsq.results.statistics import summarise
+from ddsq.spec.configuration import parse_test
+from ddsq.store.columns import RESULT_COLUMNS, SETTINGS
+from ddsq.store.run import Run, pack_run
+from ddsq.workloads.perftest.statistics import summarise
 
 NAME = "10SEC_100B_1PUB_2SUB_REL_UC_0DUR_100LC"
 LATENCIES = [900, 800, 510, 520, 530, 540, 550, 560, 570, 580]

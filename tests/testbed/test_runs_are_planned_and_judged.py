@@ -1,14 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddsq.campaign.configuration import Configuration, parse_test
-from ddsq.campaign.shaping import Shaping
+from ddsq.spec.configuration import Configuration, parse_test
+from ddsq.spec.link import Shaping
 from ddsq.testbed.file import EndpointSettings
 from ddsq.testbed.placement import place
 from ddsq.testbed.shaping import mismatch, queue_words
 from ddsq.testbed.watch import Watch
+from ddsq.workloads.perftest.wholeness import shortfall, without_idle_tail
 from ddsq.workloads.registry import WORKLOADS
-from ddsq.workloads.wholeness import shortfall, without_idle_tail
 
 TEST = parse_test("600s_100B_1P_2S_BE_UC_0DUR_100LC")
 

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from ddsq import errors
-from ddsq.campaign.configuration import parse_test
-from ddsq.campaign.shaping import Shaping
+from ddsq.spec.configuration import parse_test
+from ddsq.spec.link import Shaping
 from ddsq.testbed.bench import Bench, WentDownError
 from ddsq.testbed.doctor import run_checks
 from ddsq.testbed.endpoint import AbortedError

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ddsq.campaign.configuration import parse_test
-from ddsq.campaign.shaping import Shaping
+from ddsq.spec.configuration import parse_test
+from ddsq.spec.link import Shaping
 from ddsq.testbed.bench import Bench
 from ddsq.testbed.file import read_testbed
 from ddsq.testbed.supervisor import Supervisor

@@ -3,12 +3,12 @@ import subprocess
 import pytest
 
 from ddsq import errors
-from ddsq.campaign.configuration import parse_test
-from ddsq.campaign.shaping import Shaping
-from ddsq.results.measurement import measure_files
+from ddsq.spec.configuration import parse_test
+from ddsq.spec.link import Shaping
 from ddsq.testbed.bench import Bench
 from ddsq.testbed.file import read_testbed
 from ddsq.testbed.supervisor import Supervisor
+from ddsq.workloads.perftest.measurement import measure_files
 from ddsq.workloads.registry import WORKLOADS
 from tests.support.standin import Standin
 from tests.support.waiting import working_in

@@ -1,0 +1,1 @@
+"""The reproduction of the paper that ddsq implements."""

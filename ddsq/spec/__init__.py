@@ -1,0 +1,1 @@
+"""Parameters, metrics and what is built from them. Nothing here touches the network or the store."""
