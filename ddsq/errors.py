@@ -23,3 +23,11 @@ class QueueError(DdsqError):
 
 class TestbedError(DdsqError):
     """The testbed is at fault, not the test: an endpoint is silent, full or set up wrongly."""
+
+
+class UnknownParameterError(InputError):
+    """A name is not among the declared parameters. As a flag of a command, it is wrong usage."""
+
+    def __init__(self, name: str, message: str = "") -> None:
+        super().__init__(message or name)
+        self.name = name

@@ -19,7 +19,7 @@ from ddsq.models.ranges import TrainingRange
 from ddsq.models.targets import checked_metrics, checked_models
 from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend
-from ddsq.spec.configuration import checked_name
+from ddsq.spec.names import checked_name
 from ddsq.store.columns import METRICS
 from ddsq.store.store import Store
 

@@ -3,136 +3,213 @@
 import math
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
+from ddsq.errors import InputError, UnknownParameterError
+from ddsq.spec.declarations import Declarations, hint, in_topic, topics_of
+from ddsq.spec.metrics import SINGLE, STATISTICS, Statistic
+from ddsq.spec.names import plain_word
+from ddsq.spec.parameters import Parameter, Value
+from ddsq.spec.space import in_order
+from ddsq.spec.units import parse_number
 
-from ddsq.errors import InputError
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.spec.units import BITS_PER_SECOND, PARSERS, SECONDS, quantity
-from ddsq.store.columns import METRICS, RESULT_COLUMNS, STATISTICS
-from ddsq.tables.files import SETTING_OF
+#: A mean says nothing of the messages that never came, so a bound on one also asks for this share of them.
+LEAST_DELIVERED_PERCENTAGE = 99
 
 _COMPARE = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _SIGNS = {"≤": "<=", "≥": ">=", "==": "=", "=<": "<=", "=>": ">="}
 _FORM = re.compile(r"\s*([\w .-]+?)\s*(<=|>=|==|=<|=>|[<>=≤≥])\s*([^<>=\s][^<>=]*)")
-_COUNTS = {"k": 1e3, "samples": 1}
-#: By how a metric's name ends: what each unit is worth in the metric's own.
-_UNITS: dict[str, Mapping[str, float]] = {
-    "_us": {"ns": 1e-3, **{unit: seconds * 1e6 for unit, seconds in SECONDS.items()}},
-    "_mbps": {
-        **{unit: bits / 1e6 for unit, bits in BITS_PER_SECOND.items()},
-        **{prefix + "b/s": BITS_PER_SECOND[prefix + "bps"] / 1e6 for prefix in ("", "k", "m", "g")},
-    },
-    "_per_sec": {"hz": 1, "/s": 1, "msg/s": 1, "samples/s": 1, "k": 1e3, "k/s": 1e3, "khz": 1e3},
-    "_percentage": {"%": 1},
-    "_samples": _COUNTS,
-}
 
 
 @dataclass(frozen=True)
 class Requirement:
-    """A bound on one statistic, in the column's own unit."""
+    """A bound on one statistic, in the metric's own unit."""
 
-    text: str
-    column: str
+    text: str  #: spelt out in full, with its unit; `parse_requirements` reads it back
+    statistic: Statistic
     sign: str
     threshold: float
+
+    @property
+    def column(self) -> str:
+        return self.statistic.column
 
     @property
     def is_ceiling(self) -> bool:
         return self.sign.startswith("<")
 
     def met_by(self, values: Any) -> Any:
-        """False where a value is missing."""
+        """For a number or an array of them. False where a value is missing. See also `spec.verdicts`."""
         return _COMPARE[self.sign](values, self.threshold)
-
-    def margin(self, values: np.ndarray) -> np.ndarray:
-        """The room to spare, from -1 to 1 whatever the unit; negative where the bound is broken."""
-        room = self.threshold - values if self.is_ceiling else values - self.threshold
-        return room / np.maximum(values + (self.threshold or 1), np.finfo(float).tiny)
 
 
 @dataclass(frozen=True)
-class Limit:
+class Constraint:
     """The values that one parameter may take: those listed, or else all from `low` to `high`."""
 
     text: str
-    parameter: str
+    parameter: Parameter
     low: float = -math.inf
     high: float = math.inf
-    listed: tuple[int, ...] = ()
+    listed: tuple[Value, ...] = ()
 
-    def allows(self, values: Any) -> Any:
-        return np.isin(values, self.listed) if self.listed else (values >= self.low) & (values <= self.high)
+    def allows(self, value: Value) -> bool:
+        if self.listed:
+            return value in self.listed
+        if value is None or isinstance(value, str):
+            return False
+        if value == 0 and self.parameter.zero_means:
+            return self.high == math.inf or self.low == 0
+        return self.low <= value <= self.high
+
+    def mask(self, column: Any) -> Any:
+        """`allows` for each value of a pandas column, as a boolean array."""
+        allowed = [value for value in column.dropna().unique().tolist() if self.allows(value)]
+        return (column.isin(allowed) | (column.isna() & self.allows(None))).to_numpy()
 
 
-def parse_requirements(texts: Iterable[str]) -> tuple[list[Requirement], list[Limit]]:
-    """Those on statistics, and those on parameters. Raises InputError."""
-    parsed = [_parsed(text) for text in dict.fromkeys([texts] if isinstance(texts, str) else texts)]
+def parse_requirements(
+    texts: str | Iterable[str], declarations: Declarations
+) -> tuple[list[Requirement], list[Constraint]]:
+    """Those on results, and those on parameters. One that names no topic holds for each. Raises InputError."""
+    parsed = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        parsed += _parsed(text, declarations)
+    parsed = list(dict.fromkeys(parsed))
     return (
         [each for each in parsed if isinstance(each, Requirement)],
-        [each for each in parsed if isinstance(each, Limit)],
+        [each for each in parsed if isinstance(each, Constraint)],
     )
 
 
-def parse_column(text: str) -> str:
-    """A parameter or `<metric>_<statistic>`. Latency may go without `_us`, and a percentile may have a p."""
-    name = re.sub(r"[\s.-]+", "_", text.strip().lower())
-    name = re.sub(r"_p(?=\d+$)", "_", re.sub(r"^latency(?!_us)|^(?=p\d+$)", "latency_us_", name))
-    name = SETTING_OF.get(name, name).replace("__", "_").replace("_median", "_50").strip("_")
-    if name in PARAMETERS or name in RESULT_COLUMNS:
-        return name
-    if metric := next((each for each in (name, split_column(name)[0]) if each in METRICS), None):
-        raise InputError(f"name a statistic of {metric}, as in {metric}_mean: one of {', '.join(STATISTICS)}")
-    close = get_close_matches(name, [*PARAMETERS, *RESULT_COLUMNS], 1)
-    way_out = f"did you mean {close[0]}?" if close else f"the metrics are {', '.join(METRICS)}"
-    raise InputError(f"{text!r} is neither a parameter nor a <metric>_<statistic>; {way_out}")
+def delivery_requirements(
+    statistics: Iterable[Statistic], requirements: Sequence[Requirement], declarations: Declarations
+) -> list[Requirement]:
+    """What must also hold for a mean, std or min of `statistics` to count, unless `requirements` settle it."""
+    bounded = {requirement.statistic.metric.name for requirement in requirements}
+    texts = [
+        f"{each.metric.delivery}>={LEAST_DELIVERED_PERCENTAGE}"
+        for each in statistics
+        if each.name in ("mean", "std", "min")
+        and each.metric.delivery in declarations.statistics
+        and each.metric.delivery not in bounded
+    ]
+    return parse_requirements(texts, declarations)[0]
 
 
-def split_column(column: str) -> tuple[str, str]:
-    """The metric and the statistic."""
-    metric, _, statistic = column.rpartition("_")
-    return metric, statistic
+def parse_columns(text: str, declarations: Declarations) -> list[Parameter | Statistic]:
+    """What a name stands for: one column or, if it names no topic where there are several, one of each topic.
+
+    A percentile may have a p. Alone, as in `p99`, it is of the latency. Raises InputError.
+    """
+    name = plain_word(text)
+    if found := _find(name, declarations) or _find(name.replace(".", "_"), declarations):
+        return [found]
+    in_topics = [_find(in_topic(topic, name), declarations) for topic in topics_of(declarations.statistics)]
+    if any(in_topics):
+        return [found for found in in_topics if found]
+    if metric := declarations.find_metric(name) or declarations.find_metric(name.rpartition("_")[0]):
+        if metric.distribution:
+            raise InputError(
+                f"name a statistic of {metric.name}, as in {metric.name}_mean: one of {', '.join(STATISTICS)}"
+            )
+        raise InputError(f"{metric.name} is one number for each test, so it takes no statistic")
+    way_out = hint(name, [*declarations.names, *declarations.statistics])
+    if "did you mean" not in way_out:
+        metrics = ", ".join(metric.name for metric in declarations.metrics)
+        way_out = f"; the parameters are {', '.join(declarations.names)}; the metrics are {metrics}"
+    raise UnknownParameterError(text, f"{text!r} is neither a parameter nor a result{way_out}")
 
 
-def _parsed(text: str) -> Requirement | Limit:
+def parse_column(text: str, declarations: Declarations) -> Parameter | Statistic:
+    """Like `parse_columns`, where only one will do."""
+    first, *others = parse_columns(text, declarations)
+    if others:
+        example = first.name if isinstance(first, Parameter) else first.column
+        raise InputError(f"each topic has its own {text}; name one, as in {example}")
+    return first
+
+
+def _find(name: str, declarations: Declarations) -> Parameter | Statistic | None:
+    if found := declarations.find_parameter(name) or declarations.statistics.get(name):
+        return found
+    if (metric := declarations.find_metric(name)) and not metric.distribution:
+        return Statistic(metric, SINGLE)
+    topic, _, rest = name.rpartition(".")
+    head, _, last = rest.rpartition("_")
+    statistic = "50" if last == "median" else last.removeprefix("p")
+    if statistic not in STATISTICS:
+        return None
+    if head:
+        metric = declarations.find_metric(in_topic(topic, head))
+    else:
+        own = [
+            each
+            for each in declarations.metrics
+            if each.distribution and each.name.rpartition(".")[0] == topic
+        ]
+        metric = next((each for each in own if each.kind == "latency"), own[0] if len(own) == 1 else None)
+    return Statistic(metric, statistic) if metric and metric.distribution else None
+
+
+def _parsed(text: str, declarations: Declarations) -> list[Requirement | Constraint]:
     if not (match := _FORM.fullmatch(text)):
         raise InputError(
             f"{text!r} is not a requirement like 'latency_us_99<=50ms' or 'pub_count=5'. "
             "Give one at a time, in quotes, or the shell takes < and > for itself"
         )
+    sign, value = _SIGNS.get(match[2], match[2]), match[3].strip()
+    columns = parse_columns(match[1], declarations)
     try:
-        column, sign, value = parse_column(match[1]), _SIGNS.get(match[2], match[2]), match[3].strip()
-        build = _limit if column in PARAMETERS else _requirement
-        return build(f"{column}{sign}{value}", column, sign, value)
+        return [
+            _constraint(each, sign, value) if isinstance(each, Parameter) else _requirement(each, sign, value)
+            for each in columns
+        ]
     except InputError as error:
         raise InputError(f"in {text!r}: {error}") from None
 
 
-def _requirement(text: str, column: str, sign: str, value: str) -> Requirement:
-    metric, _ = split_column(column)
-    units = next(units for ending, units in _UNITS.items() if metric.endswith(ending))
-    bits_each = 8 if value.endswith(("B/s", "Bps")) else 1
-    threshold = float(f"{quantity(value, units) * bits_each:.12g}")  # so that 50ms is exactly 50,000
-    if threshold < 0:
-        raise InputError(f"{metric} is never negative")
-    if sign == "=" and threshold:
-        raise InputError("a measurement is hardly ever exact; use <= or >=")
-    return Requirement(text, column, "<=" if sign == "=" else sign, threshold)
+def _requirement(statistic: Statistic, sign: str, value: str) -> Requirement:
+    metric = statistic.metric
+    threshold = parse_number(value, metric.unit)
+    if metric.min is not None and threshold < metric.min:
+        raise InputError(
+            f"{metric.name} is never {'negative' if metric.min == 0 else f'below {metric.min:g}'}"
+        )
+    if value[-1].isdigit() and not any(map(str.isdigit, metric.unit)):
+        value += metric.unit
+    text = f"{statistic.column}{sign}{value}"
+    if sign == "=":
+        if threshold not in (metric.min, metric.max):
+            raise InputError("a measurement is hardly ever exact; use <= or >=")
+        sign = "<=" if threshold == metric.min else ">="
+    return Requirement(text, statistic, sign, threshold)
 
 
-def _limit(text: str, parameter: str, sign: str, value: str) -> Limit:
-    parse = PARSERS[parameter]
+def _constraint(parameter: Parameter, sign: str, value: str) -> Constraint:
+    text = f"{parameter.name}{sign}{value}"
+    if sign == "=" and (".." not in value or parameter.is_text):
+        words = [value] if value in parameter.choices else value.split(",")
+        return Constraint(
+            text, parameter, listed=tuple(in_order([parameter.checked(word) for word in words]))
+        )
+    if sign == "=":
+        low, high = (_bound(parameter, end) for end in value.split("..", 1))
+        return Constraint(text, parameter, low, high)
+    bound = _bound(parameter, value)
     if sign.startswith("<"):
-        return Limit(text, parameter, high=parse(value) - (sign == "<"))
-    if sign.startswith(">"):
-        return Limit(text, parameter, low=parse(value) + (sign == ">"))
-    if ".." in value:
-        low, high = map(parse, value.split("..", 1))
-        return Limit(text, parameter, low, high)
-    listed = tuple(sorted(set(map(parse, value.split(",")))))
-    return Limit(text, parameter, listed[0], listed[-1], listed)
+        return Constraint(text, parameter, high=bound if sign == "<=" else _next(parameter, bound, -1))
+    return Constraint(text, parameter, low=bound if sign == ">=" else _next(parameter, bound, 1))
+
+
+def _bound(parameter: Parameter, typed: str) -> float:
+    bound = parameter.parse(typed)
+    if bound is None or isinstance(bound, str):
+        raise InputError(f"{typed!r} is not a number, so it cannot be a bound; list the values instead")
+    return bound
+
+
+def _next(parameter: Parameter, bound: float, direction: int) -> float:
+    return math.nextafter(bound, direction * math.inf) if parameter.type == "number" else bound + direction

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from ddsq.errors import InputError
-from ddsq.spec.configuration import checked_name
+from ddsq.spec.names import checked_name
 
 MAX_FILE_BYTES = 20_000_000
 MISTAKES_SHOWN = 10

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ddsq.spec.configuration import checked_name
+from ddsq.spec.names import checked_name
 from ddsq.store.run import Run
 from ddsq.store.store import Store
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from ddsq.errors import StoreError
-from ddsq.spec.configuration import checked_name
+from ddsq.spec.names import checked_name
 from ddsq.store.store import Store
 
 VERSION = 1
