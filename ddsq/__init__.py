@@ -1,4 +1,4 @@
-"""Measure a few DDS configurations, predict the rest, and recommend one."""
+"""Find DDS settings that meet your deadline, and prove them."""
 
 from importlib import import_module
 from typing import Any
@@ -6,12 +6,18 @@ from typing import Any
 # Loaded on first use, so that the command starts quickly and the Pi needs no pandas.
 _MODULES = {
     "ddsq.errors": ("DdsqError",),
+    "ddsq.api.tuning": ("tune",),
     "ddsq.api.campaigns": ("submit", "status", "wait", "pause", "resume", "cancel", "retry", "logs"),
     "ddsq.api.testbeds": ("doctor",),
-    "ddsq.api.data": ("import_results", "load", "export", "datasets", "rebuild", "convert"),
+    "ddsq.api.starting": ("init",),
+    "ddsq.api.importing": ("import_results", "convert"),
+    "ddsq.api.datasets": ("load", "export", "datasets", "rebuild"),
+    "ddsq.api.housekeeping": ("show", "exclude", "rename", "remove", "pack"),
     "ddsq.api.models": ("train", "predict", "evaluate", "reproduce"),
-    "ddsq.api.advice": ("suggest", "recommend"),
+    "ddsq.api.suggesting": ("suggest",),
+    "ddsq.api.recommending": ("recommend", "capacity", "tradeoff"),
     "ddsq.api.confirmation": ("confirm",),
+    "ddsq.api.comparing": ("compare",),
     "ddsq.api.report": ("write_report",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,1 +1,1 @@
-"""Configurations, campaign files and sampling. Nothing here touches the network or the store."""
+"""Campaign files, and the tests that they stand for. Nothing here touches the network or the store."""

@@ -1,152 +1,170 @@
-"""The campaign file. It holds only typed values, so submitting one runs no shell text."""
+"""Reads a campaign file, and checks that its tests can run."""
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import model_validator
 
-from ddsq.campaign.limits import LIMITS
+from ddsq.campaign.campaign import BaseProfile, Campaign, checked_values, misplaced
+from ddsq.campaign.listed import listed_tests
 from ddsq.errors import InputError
-from ddsq.spec.configuration import PARAMETERS, Configuration, Test, parse_test
-from ddsq.spec.link import Shaping
-from ddsq.spec.settings import MisplacedError, Name, Settings, plain, read_settings
-from ddsq.spec.space import Space
-from ddsq.spec.units import PARSERS, SECONDS, quantity, whole
+from ddsq.spec.declarations import Declarations, hint
+from ddsq.spec.names import checked_name
+from ddsq.spec.parameters import Role
+from ddsq.spec.requirements import parse_columns
+from ddsq.spec.settings import MisplacedError, Place, plain, read_text, read_toml, validate
+from ddsq.spec.standard import BASE_PROFILE, WORKLOAD
+from ddsq.workloads.registry import built_in_workloads
+
+__all__ = ["MAX_TESTS", "Campaign", "parse_campaign", "read_campaign"]
 
 MAX_TESTS = 1_000_000
-Whole = Annotated[int, BeforeValidator(lambda value: whole(value))]
-Hours = Annotated[float, BeforeValidator(lambda value: quantity(value, SECONDS, 3600) / 3600)]
-
-_KEYS_OF_METHOD = {
-    "grid": set(),
-    "random": {"count"},
-    "spread": {"count"},
-    "adaptive": {"count", "hours", "goal", "batch"},
-    "list": {"tests"},
-}
+#: Gives the workloads that the testbed of this name defines for itself.
+Declared = Callable[[str], Mapping[str, Declarations]]
+_OTHER_SPELLINGS = {"minimize": "minimise", "maximize": "maximise"}
 
 
-class Sampling(Settings):
-    """How tests are chosen from the space."""
-
-    method: Annotated[Literal["grid", "random", "spread", "adaptive", "list"], BeforeValidator(plain)] = (
-        "grid"
-    )
-    seed: Whole = 1
-    count: Annotated[Whole, Field(ge=1)] | None = None  # configurations; for adaptive, the budget
-    hours: Annotated[Hours, Field(gt=0)] | None = None  # adaptive: the budget in testbed time
-    goal: Annotated[float, Field(gt=0)] | None = None  # adaptive: the latency log error to stop at
-    batch: Annotated[Whole, Field(ge=1, le=1000)] | None = None  # adaptive: tests planned at a time
-    tests: list[Any] | None = None  # list: test names, or tables of settings
-
-    @model_validator(mode="after")
-    def _keys_suit_method(self) -> Self:
-        allowed = _KEYS_OF_METHOD[self.method]
-        given = {key for key, value in self if value is not None} - {"method", "seed"}
-        for key in sorted(given - allowed):
-            suited = " or ".join(f'"{method}"' for method, keys in _KEYS_OF_METHOD.items() if key in keys)
-            raise MisplacedError([key], f'method "{self.method}" has no {key}; set method = {suited}')
-        needed = allowed - {"goal", "batch"}
-        if needed and not any(getattr(self, key) for key in needed):
-            raise MisplacedError(["method"], f'method "{self.method}" needs {" or ".join(sorted(needed))}')
-        return self
+def read_campaign(
+    path: str | Path, name: str | None = None, declared: Declared | None = None, method: str | None = None
+) -> Campaign:
+    """`name` and the sampling `method` replace the file's. Raises InputError, naming the line of each mistake."""
+    table, text = read_toml(path)
+    return parse_campaign(table, name, declared, method, Path(path), text)
 
 
-class Campaign(Settings):
-    """A named set of tests. Its results are the dataset of the same name."""
+def parse_campaign(
+    table: Mapping[str, Any],
+    name: str | None = None,
+    declared: Declared | None = None,
+    method: str | None = None,
+    path: Path | None = None,
+    text: str = "",
+) -> Campaign:
+    """From a table like a file's. `path` and `text` are those of the file, if there is one."""
+    source = str(path or "the campaign")
+    table = {_OTHER_SPELLINGS.get(str(plain(key)), key): value for key, value in table.items()}
+    base_profile = _take(table, BASE_PROFILE.name)
+    if isinstance(space := _take(table, "space"), Mapping):
+        space = dict(space)
+        if (workload := _take(space, WORKLOAD.name)) is not None:
+            if _take(table, WORKLOAD.name) is not None:
+                raise InputError(f"{source}: workload is given twice; keep the one above [space]")
+            table[WORKLOAD.name] = workload
+    if space is not None:
+        table["space"] = space
+    if name:
+        _take(table, "name")
+        table["name"] = checked_name(name)
+    if method:
+        sampling = _take(table, "sampling")
+        seed = _take(dict(sampling), "seed") if isinstance(sampling, Mapping) else None
+        table["sampling"] = {"method": method} if seed is None else {"method": method, "seed": seed}
+    for key in ("declared", "base_profiles"):
+        if _take(table, key) is not None:
+            raise InputError(f"{source}: {key}: unknown key")
 
-    version: Literal[1] = 1
-    name: Name
-    testbed: Name = "local"
-    workload: Annotated[Literal["cyclone", "perftest"], BeforeValidator(plain)] = "cyclone"
-    duration_sec: Annotated[int, BeforeValidator(PARSERS["duration_sec"])] = 600
-    latency_count: Annotated[int, BeforeValidator(PARSERS["latency_count"])] = 100
-    repeats: Annotated[Whole, Field(ge=1, le=1000)] = 1
-    retries: Annotated[Whole, Field(ge=0, le=100)] = 2
-    priority: Annotated[Whole, Field(ge=-100, le=100)] = 0
-    space: Space = Space()
-    sampling: Sampling = Sampling()
-    shaping: Shaping = Shaping()
+    typed = validate(table, Campaign, source, text)
+    if set(typed.workloads) - set(built_in_workloads()) and declared:
+        own = declared(typed.testbed)
+        table["declared"] = {each: own[each] for each in typed.workloads if each in own}
+    if base_profile is not None:
+        table["base_profiles"] = _read_base_profiles(base_profile, typed, path.parent if path else Path())
+    return validate(table, _Runnable, source, text)
 
-    def test_of(self, configuration: Configuration) -> Test:
-        return Test(configuration, self.duration_sec, self.latency_count)
 
-    def measurable(self, configuration: Configuration) -> bool:
-        """A range may span lengths that the workload reserves; sampling steps over those."""
-        return configuration.datalen_bytes not in LIMITS[self.workload].reserved_lengths
+def _take(table: dict[str, Any], key: str) -> Any:
+    """Remove the key in whichever spelling, and return its value."""
+    return table.pop(next((each for each in table if plain(each) == key), key), None)
 
-    def meets_goal(self, error: float | None) -> bool:
-        return error is not None and error <= (self.sampling.goal or -1)
 
-    def listed_tests(self) -> list[Test]:
-        """The tests under `sampling.tests`, in the file's order."""
-        tests = []
-        for position, entry in enumerate(self.sampling.tests or ()):
-            try:
-                tests.append(self._listed(entry))
-            except InputError as error:
-                raise MisplacedError(["sampling", "tests", position], str(error)) from None
-        return tests
+def _read_base_profiles(typed: Any, campaign: Campaign, folder: Path) -> dict[str, BaseProfile]:
+    if isinstance(typed, str) and len(campaign.workloads) == 1:
+        typed = {campaign.workloads[0]: typed}
+    if not isinstance(typed, Mapping) or not {plain(key) for key in typed} <= set(campaign.workloads):
+        example = ", ".join(f'{workload} = "{workload}.xml"' for workload in campaign.workloads)
+        raise InputError(f"base_profile names a file for each workload that has one, as in {{ {example} }}")
+    paths = {str(plain(workload)): folder / Path(str(file)).expanduser() for workload, file in typed.items()}
+    return {workload: BaseProfile(file=path.name, text=read_text(path)) for workload, path in paths.items()}
 
-    def _listed(self, entry: object) -> Test:
-        timing = {"duration_sec": self.duration_sec, "latency_count": self.latency_count}
-        if isinstance(entry, Mapping):
-            fixed = {key: axis[0] for key, axis in self.space if len(axis) == 1}
-            values = {**timing, **fixed, **{str(plain(key)): value for key, value in entry.items()}}
-            for key in sorted(values.keys() ^ PARSERS.keys()):
-                raise InputError(f"{key} is missing" if key in PARSERS else f"unknown key {key}")
-            values = {key: _parsed(key, str(value)) for key, value in values.items()}
-            test = Test(Configuration(*(values[key] for key in PARAMETERS)), *(values[key] for key in timing))
-        else:
-            test = parse_test(str(entry), self.duration_sec)._replace(repeat=1)
-        for key, value in zip((*PARAMETERS, *timing), (*test.configuration, *test[1:3]), strict=True):
-            if refusal := LIMITS[self.workload].refusal(key, _parsed(key, str(value))):
-                raise InputError(refusal)
-        return test
+
+class _Runnable(Campaign):
+    """A stored campaign is not checked again, so that it still opens if a workload's limits have changed."""
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if self.testbed == "local" and self.shaping.label != "none":
-            raise MisplacedError(
-                ["shaping"], "the local testbed is never shaped; name a testbed of SSH hosts"
-            )
+        self._check_workloads()
+        if self.minimise and self.maximise:
+            raise MisplacedError(["maximise"], "maximise or minimise one thing; require the other")
+        for key in ("minimise", "maximise"):
+            if objective := getattr(self, key):
+                with misplaced([key]):
+                    parse_columns(objective, self.declarations)
+        if not self.requirements and self.sampling.method == "tune" and not (self.minimise or self.maximise):
+            raise MisplacedError(["require"], 'say what to tune for, as in require = ["p99<=100ms"]')
         if self.sampling.method == "list":
             self._check_size(len(self.sampling.tests or ()), ["sampling", "tests"])
-            self.listed_tests()
+            listed_tests(self)
             return self
-        if not self.space.model_fields_set:
+        if not self.typed_axes and self.sampling.method != "tune" and not self.declared:
             raise MisplacedError(["space"], "give a [space] table with the values to measure")
-        for parameter, axis in self.space:
-            for value in (axis[0], axis[-1]) if isinstance(axis, range) else axis:
-                if refusal := LIMITS[self.workload].refusal(parameter, value):
-                    raise MisplacedError(["space", parameter], refusal)
+        for name, (place, _) in self.typed_axes.items():
+            with misplaced(place):
+                self._check_axis(name)
         count, size = self.sampling.count, self.space.size
         if count and count > size:
             raise MisplacedError(["sampling", "count"], f"the space holds only {size:,} configurations")
-        if count or self.sampling.method == "grid":
-            self._check_size(count or size, ["sampling", "count"] if count else ["space"])
+        if count:
+            self._check_size(count, ["sampling", "count"])
+        elif self.sampling.method == "grid":
+            self._check_size(size, ["space"])
+        last = {name: axis[-1] for name, axis in self.space.axes.items() if self._is_condition(name)}
+        if refusal := self.refusal(last):
+            raise MisplacedError(["space"], refusal)
         return self
 
-    def _check_size(self, configurations: int, place: list[str]) -> None:
+    def _is_condition(self, name: str) -> bool:
+        return self.declarations.parameter(name).role is Role.CONDITION
+
+    def _check_workloads(self) -> None:
+        built_in = built_in_workloads()
+        for name in self.workloads:
+            if name not in built_in and name not in self.declared:
+                raise MisplacedError(
+                    [WORKLOAD.name],
+                    f"{name} is neither built in nor defined by testbed {self.testbed}{hint(name, list(built_in))}",
+                )
+            if name in self.declared:
+                has_topics = any(each.per_topic for each in self.declared[name].parameters)
+            else:
+                has_topics = built_in[name].has_topics
+            if self.topics and not has_topics:
+                raise MisplacedError(["topics"], f"{name} measures one topic at a time; use [space] alone")
+            if name in self.base_profiles and name in built_in and not built_in[name].profile_file:
+                raise MisplacedError([BASE_PROFILE.name], f"{name} takes no base profile")
+
+    def _check_axis(self, name: str) -> None:
+        """Each value must suit some workload, and each workload some value."""
+        if name == BASE_PROFILE.name:
+            raise InputError("give base_profile above [space]")
+        values = checked_values(self.space.axes[name])
+        if not values:
+            raise InputError("no value lies in this range")
+        refusals = {}
+        for workload, own in self.declarations_by_workload.items():
+            if parameter := own.find_parameter(name):
+                reasons = [None if value is None else parameter.refusal(value) for value in values]
+                refusals[workload] = [reason and f"with {workload}, {reason}" for reason in reasons]
+            elif self.declarations.parameter(name).role is not Role.SETTING:
+                raise InputError(f"{workload} has no {name}, so it would not be measured under the same load")
+        for reasons_given in (*refusals.values(), *zip(*refusals.values(), strict=True)):
+            if all(reasons_given):
+                raise InputError(reasons_given[0])
+
+    def _check_size(self, configurations: int, place: Place) -> None:
         if configurations * self.repeats > MAX_TESTS:
             raise MisplacedError(
                 place,
                 f"this makes {configurations * self.repeats:,} tests, over the limit of {MAX_TESTS:,}; "
                 'measure a sample, as with method = "spread" and count = 200',
             )
-
-
-@functools.lru_cache(maxsize=4096)
-def _parsed(key: str, value: str) -> int:
-    """Cached, because a long list repeats a few values."""
-    try:
-        return PARSERS[key](value)
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
-
-
-def read_campaign(path: str | Path) -> Campaign:
-    """Raises InputError, naming the line of each mistake."""
-    return read_settings(path, Campaign)

@@ -4,40 +4,61 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, product, starmap
+from itertools import chain, islice, product
 
-from ddsq.campaign.file import MAX_TESTS, Campaign
+from ddsq.campaign.campaign import Campaign
+from ddsq.campaign.file import MAX_TESTS
+from ddsq.campaign.listed import listed_tests
 from ddsq.campaign.spread import spread
-from ddsq.spec.configuration import Configuration, Test
+from ddsq.spec.declarations import Configuration
 from ddsq.spec.space import Space
+from ddsq.spec.tests import Test
 
 
 def expand(campaign: Campaign, imported: Iterable[Test] = ()) -> list[Test]:
     """In the order of measuring: shuffled by the seed, so that drift does not line up with a parameter.
 
     An adaptive campaign gets its whole budget in `spread` order, which its planner replaces as it learns.
-    A random one counts the `imported` tests that lie in its space among its draws.
+    A tuning one has no tests until its planner gives some. A random one counts the `imported` tests that
+    lie in its space among its draws.
     """
     sampling = campaign.sampling
+    if sampling.method == "tune":
+        return []
     if sampling.method == "list":
-        times = Counter(campaign.listed_tests())  # a test that is listed twice is measured twice
-        tests = [each for test, n in times.items() for each in repeated(test, n * campaign.repeats)]
+        listed = listed_tests(campaign)
+        times = Counter(test.name for test in listed)  # a test that is listed twice is measured twice
+        tests = [
+            each for test in _distinct(listed) for each in repeated(test, times[test.name] * campaign.repeats)
+        ]
     else:
-        drawn = dict.fromkeys(
-            test.configuration
-            for test in (imported if sampling.method == "random" else ())
-            if test == campaign.test_of(test.configuration) and campaign.space.holds(test.configuration)
-        )
-        fresh = (each for each in configurations(campaign) if each not in drawn)
-        chosen = islice(chain(drawn, fresh), budget(campaign))
-        tests = [each for c in chosen for each in repeated(campaign.test_of(c), campaign.repeats)]
+        drawn = []
+        if sampling.method == "random":
+            drawn = [test._replace(repeat=1) for test in imported if _could_be_drawn(campaign, test)]
+        fresh = map(campaign.test_of, configurations(campaign))
+        tests = list(islice(_distinct(chain(drawn, fresh)), budget(campaign)))
+        if campaign.repeats > 1:
+            tests = [each for test in tests for each in repeated(test, campaign.repeats)]
     if sampling.method != "adaptive":
         random.Random(sampling.seed).shuffle(tests)
     return tests
 
 
+def _could_be_drawn(campaign: Campaign, test: Test) -> bool:
+    return campaign.space.holds(test.configuration) and campaign.test_of(test.configuration).name == test.name
+
+
+def _distinct(tests: Iterable[Test]) -> Iterator[Test]:
+    """Configurations that differ only in what their workload lacks are one test."""
+    seen = set()
+    for test in tests:
+        if test.name not in seen:
+            seen.add(test.name)
+            yield test
+
+
 def repeated(test: Test, times: int) -> list[Test]:
-    return [Test(*test[:3], repeat) for repeat in range(1, times + 1)]
+    return [test._replace(repeat=repeat) for repeat in range(1, times + 1)]
 
 
 def budget(campaign: Campaign) -> int:
@@ -55,11 +76,11 @@ def batch_size(campaign: Campaign) -> int:
 
 
 def configurations(campaign: Campaign) -> Iterator[Configuration]:
-    """All that the workload can measure, each once, in the order of the sampling method."""
+    """All of its space that can be measured, each once, in the order of the sampling method."""
     space, sampling = campaign.space, campaign.sampling
     drawn: Iterable[Configuration]
     if sampling.method == "grid":
-        drawn = starmap(Configuration, product(*space.axes))
+        drawn = (dict(zip(space.axes, values, strict=True)) for values in product(*space.axes.values()))
     elif sampling.method == "random":
         drawn = _random(space, sampling.seed)
     else:

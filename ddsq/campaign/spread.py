@@ -1,33 +1,31 @@
-"""An order of a space's configurations in which every prefix covers the space evenly on a log scale."""
+"""An order of a space's configurations in which every prefix covers the space evenly, each axis on its scale."""
 
 import bisect
-import functools
 import itertools
 import math
-import random
 from collections.abc import Callable, Iterator, Sequence
 
-from ddsq.spec.configuration import Configuration
-from ddsq.spec.space import Space
+from ddsq.campaign.sequence import coordinates
+from ddsq.spec.declarations import Configuration
+from ddsq.spec.parameters import Parameter
+from ddsq.spec.space import Axis, Space
 
-_BITS = 40
-_SIZES = 3  # length, publishers and subscribers come first; the other axes are choices, with no scale
 _DRAWS = 3  # points tried before settling for the neighbour of a taken one
-# The primitive polynomial and first direction numbers of Sobol' dimensions 2 to 6 (Joe and Kuo, 2008).
-_SOBOL = ((0b11, (1,)), (0b111, (1, 3)), (0b1011, (1, 3, 1)), (0b1101, (1, 1, 1)), (0b10011, (1, 1, 3, 3)))
+#: The least share of the points that 0, or the vendor's default, gets on a log scale.
+_SHARE_OFF_SCALE = 0.15
 
 
 def spread(space: Space, seed: int) -> Iterator[Configuration]:
     """Each configuration of `space` once. The order does not depend on how many are taken.
 
-    Every corner of the three sizes comes within the first 16, so that later predictions interpolate.
-    After that one in four is a corner, until each has come with every reliability and multicast.
+    Eight corners of the numeric axes come within the first 16, so that later predictions interpolate.
+    After that one in four is a corner, until each has come with four mixes of the on-or-off parameters.
     """
-    axes = space.axes
-    strides = [math.prod(map(len, axes[:position])) for position in range(len(axes))]
-    inner = _inner_points(axes, strides, seed)
+    sizes = [len(axis) for axis in space.axes.values()]
+    strides = {name: math.prod(sizes[:position]) for position, name in enumerate(space.axes)}
+    inner = _inner_points(space, strides, seed)
     free = _FreeIndexes(space.size)
-    for corner in itertools.islice(_schedule(axes, strides), space.size):
+    for _, corner in zip(range(space.size), _schedule(space, strides), strict=False):
         tries = itertools.chain(corner, itertools.islice(inner, _DRAWS))
         yield space.at(free.take(tries))
 
@@ -54,56 +52,71 @@ class _FreeIndexes:
         return index
 
 
-def _schedule(axes: Sequence[Sequence[int]], strides: Sequence[int]) -> Iterator[tuple[int, ...]]:
+def _schedule(space: Space, strides: dict[str, int]) -> Iterator[tuple[int, ...]]:
     """For each turn, the index of a corner or nothing."""
-    ends = [sorted({0, (len(axis) - 1) * stride}) for axis, stride in zip(axes, strides, strict=True)]
-    ascending = [sum(corner) for corner in itertools.product(*ends[:_SIZES])]
+    numeric, switches, others = [], [], []
+    for parameter in space.varying:
+        far_end = (len(space.axes[parameter.name]) - 1) * strides[parameter.name]
+        if parameter.type != "category":
+            numeric.append(far_end)
+        elif len(parameter.choices) == 2:
+            switches.append(far_end)
+        else:
+            others.append(far_end)
+    ascending = _corners(numeric, 3)
     opposites = itertools.chain.from_iterable(zip(ascending, reversed(ascending), strict=True))
-    sizes = list(dict.fromkeys(opposites))
-    choices = [sum(choice) for choice in itertools.product(*ends[_SIZES:-1])]
-    for lap in range(len(choices)):
-        for turn, size in enumerate(sizes):
-            # The offsets keep a choice from always falling on the same end of a size.
-            choice = choices[(lap + turn + turn // 4) % len(choices)]
-            yield (size + choice + ends[-1][(lap + turn // 2) % len(ends[-1])],)
-            yield from [()] * (3 if lap else 1)
+    corners, mixes, kinds = list(dict.fromkeys(opposites)), _corners(switches, 2), _corners(others, 1)
+    for lap in range(len(mixes)):
+        for turn, corner in enumerate(corners):
+            # The offsets keep a choice from always falling on the same end of a number.
+            mix = mixes[(lap + turn + turn // 4) % len(mixes)]
+            yield (corner + mix + kinds[(lap + turn // 2) % len(kinds)],)
+            yield from itertools.repeat((), 3 if lap else 1)
     yield from itertools.repeat(())
 
 
-def _inner_points(axes: Sequence[Sequence[int]], strides: Sequence[int], seed: int) -> Iterator[int]:
-    """Grid indexes along a Sobol' sequence, shifted by the seed. They may repeat."""
-    rng = random.Random(seed)
-    varying = [number for number, axis in enumerate(axes) if len(axis) > 1]
-    scales = [(_scale(axes[number], number < _SIZES), strides[number]) for number in varying]
-    directions = [_directions(dimension) for dimension in range(len(varying))]
-    point = [rng.getrandbits(_BITS) for _ in varying]
-    for count in itertools.count(1):
-        index, bit = 0, (count & -count).bit_length() - 1
-        for dimension, (position, stride) in enumerate(scales):
-            index += position(point[dimension] / 2**_BITS) * stride
-            point[dimension] ^= directions[dimension][bit]
+def _corners(far_ends: Sequence[int], bits: int) -> list[int]:
+    """The indexes of all corners of up to `bits` axes; of more axes, those of a fractional factorial design."""
+    bits = min(bits, len(far_ends))
+    generators = sorted(range(1, 2**bits), key=lambda mask: (mask.bit_count(), -mask))
+    return [
+        sum(end for end, mask in zip(far_ends, itertools.cycle(generators)) if (row & mask).bit_count() % 2)
+        for row in range(2**bits)
+    ]
+
+
+def _inner_points(space: Space, strides: dict[str, int], seed: int) -> Iterator[int]:
+    """Grid indexes along a low-discrepancy sequence. They may repeat."""
+    scales = [(_scale(each, space.axes[each.name]), strides[each.name]) for each in space.varying]
+    dimensions = list(zip(scales, coordinates(len(scales), seed), strict=True))
+    while True:
+        index = 0
+        for (position, stride), fractions in dimensions:
+            index += position(next(fractions)) * stride
         yield index
 
 
-@functools.cache
-def _directions(dimension: int) -> list[int]:
-    numbers = [1] * _BITS
-    if dimension:
-        polynomial, first = _SOBOL[dimension - 1]
-        degree = len(first)
-        numbers[:degree] = first
-        for k in range(degree, _BITS):
-            numbers[k] = numbers[k - degree]
-            for back in range(1, degree + 1):
-                if polynomial >> (degree - back) & 1:
-                    numbers[k] ^= numbers[k - back] << back
-    return [number << (_BITS - 1 - k) for k, number in enumerate(numbers)]
-
-
-def _scale(axis: Sequence[int], logarithmic: bool) -> Callable[[float], int]:
+def _scale(parameter: Parameter, axis: Axis) -> Callable[[float], int]:
     """From a fraction of the way along the axis to the position of the nearest value."""
-    if not logarithmic:
+    off_scale = 0
+    if parameter.scale == "log" and parameter.type != "category":
+        off_scale = sum(value is None or value <= 0 for value in axis[:2])
+    if parameter.scale != "log" or len(axis) - off_scale < 2 or axis[off_scale] <= 0:
         return lambda fraction: int(fraction * len(axis))
+    on_log_scale = _log_scale(axis[off_scale:])
+    if not off_scale:
+        return on_log_scale
+    share = max(_SHARE_OFF_SCALE, 1 / len(axis))
+
+    def position(fraction: float) -> int:
+        if fraction < share * off_scale:
+            return int(fraction / share)
+        return off_scale + on_log_scale((fraction - share * off_scale) / (1 - share * off_scale))
+
+    return position
+
+
+def _log_scale(axis: Axis) -> Callable[[float], int]:
     # Each end reaches half a step outwards, to weigh as much as its neighbour.
     low = axis[0] * math.sqrt(axis[0] / axis[1])
     ratio = axis[-1] * math.sqrt(axis[-1] / axis[-2]) / low

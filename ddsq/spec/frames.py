@@ -40,10 +40,8 @@ def to_configurations(declarations: Declarations, frame: pd.DataFrame) -> list[d
 
 def values_of(parameter: Parameter, column: pd.Series) -> list[Value]:
     convert: Any = str if parameter.is_text else float if parameter.type == "number" else int
-    return [
-        None if unset else convert(value)
-        for value, unset in zip(column.tolist(), column.isna().tolist(), strict=True)
-    ]
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return [None if unset else convert(value) for value, unset in pairs]
 
 
 def default_column(parameter: Parameter, frame: pd.DataFrame) -> pd.Series:

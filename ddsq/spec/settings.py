@@ -53,21 +53,32 @@ S = TypeVar("S", bound=Settings)
 
 def read_settings(path: str | Path, model: type[S]) -> S:
     """Raises InputError with one line for each mistake."""
+    table, text = read_toml(path)
+    return validate(table, model, str(path), text)
+
+
+def read_text(path: str | Path) -> str:
+    """Of a file that a user wrote. Raises InputError."""
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB")
-        text = Path(path).read_text(encoding="utf-8-sig")
-        table = tomllib.loads(text)
+        return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def read_toml(path: str | Path) -> tuple[dict[str, Any], str]:
+    """The file's table, and its text. Raises InputError."""
+    text = read_text(path)
+    try:
+        return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text and values with units need straight quotes, as in "
             '"32KB"; true and false are lower case, and spaces must be plain ones'
         ) from None
-    return validate(table, model, str(path), text)
 
 
 def validate(table: Mapping[str, Any], model: type[S], source: str, text: str = "") -> S:
@@ -101,8 +112,9 @@ def _keys(model: Any, place: Place) -> list[str]:
     for part in place:
         if isinstance(part, str) and part in model.model_fields:
             annotation = model.model_fields[part].annotation
-            model = next(iter(typing.get_args(annotation)), annotation)
-    return list(model.model_fields)
+            inner = (each for each in typing.get_args(annotation) if hasattr(each, "model_fields"))
+            model = next(inner, annotation)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _line(text: str, place: Place) -> int | None:
