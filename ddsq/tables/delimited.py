@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Callable, Collection
 
 import pandas as pd
 import pyarrow as pa
@@ -11,20 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ddsq.errors import InputError
-from ddsq.store.schema import TEXT_COLUMNS
+from ddsq.tables.headers import HEAD_LINES, count_words, header_position
 
 SEPARATORS = ",;\t|"
-HEAD_LINES = 40
 SAMPLE_CHARACTERS = 500_000
-_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-", "–", "—"]
+MISSING_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-", "–", "—"]
 _FORMULA_START = r"[=+\-@\t\r']"
+_ESCAPE = re.compile(f"^'({_FORMULA_START})")
 _GROUPING = "' \u00a0\u202f\u2019"
-
-
-def plain_header(header: object) -> str:
-    """`Pub Count` and `pubCount` as `pub_count`, and `latency_us_99%` as `latency_us_99`."""
-    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", str(header)).lower()
-    return "_".join(re.findall(r"[a-z0-9]+", words))
 
 
 def escaped(text: pd.Series) -> pd.Series:
@@ -32,63 +27,61 @@ def escaped(text: pd.Series) -> pd.Series:
     return text.mask(text.str.match(_FORMULA_START, na=False), "'" + text)
 
 
-def parse_delimited(content: bytes, source: str, broken: list[str] | None = None) -> pd.DataFrame:
-    """Numbers become numbers, and empty rows and columns go. Raises InputError."""
-    text = content.decode("utf-8-sig", errors="replace")
+def decode(content: bytes, source: str) -> str:
+    """Raises InputError unless it is UTF-8."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{source} is not UTF-8 text (line {line}): save it as UTF-8, which a spreadsheet calls CSV UTF-8"
+        ) from None
+
+
+def parse_delimited(
+    content: bytes, source: str, expected: Collection[str], is_text: Callable[[str], bool]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and the lines that do not fit it. Numbers become numbers, except under headers of text."""
+    text = decode(content, source)
     if "\0" in text:
-        raise InputError(f"{source} is not UTF-8 text: save it as CSV in UTF-8, or as Parquet")
-    separator, header, skipped, start = _find_header(text[:SAMPLE_CHARACTERS], source)
-    body = text[start:]
+        raise InputError(f"{source} holds zero bytes, so it is damaged or not UTF-8 text: save it as UTF-8")
+    separator, header, skipped, start = _find_header(text[:SAMPLE_CHARACTERS], expected, source)
+    body, uneven = text[start:], list[str]()
     if not body.strip():
-        return pd.DataFrame(columns=[name for name in header if name])
+        return pd.DataFrame(columns=header), []
     mark = _decimal_mark(body[:SAMPLE_CHARACTERS], separator, source)
-    texts = [str(n) for n, name in enumerate(header) if plain_header(name) in TEXT_COLUMNS]
+    texts = [str(position) for position, name in enumerate(header) if is_text(name)]
     try:
         table = _parse(body, len(header), separator, mark, texts)
     except pa.ArrowInvalid:
         evened, uneven = _even_rows(body, header, separator, skipped)
-        if broken is not None:
-            broken += uneven
-        elif uneven:
-            raise InputError(f"{source}: {uneven[0]}") from None
         table = _parse(evened, len(header), separator, mark, texts)
     columns = [
         _text(column) if name in texts else _numbers(column, mark)
         for name, column in zip(table.column_names, table.columns, strict=True)
     ]
-    frame = pa.table(columns, names=table.column_names).to_pandas().set_axis(header, axis=1)
-    return frame.loc[frame.notna().any(axis=1), frame.columns != ""].reset_index(drop=True)
+    return pa.table(columns, names=table.column_names).to_pandas().set_axis(header, axis=1), uneven
 
 
-def _find_header(head: str, source: str) -> tuple[str, list[str], int, int]:
-    """The separator, the header's cells, and the lines and characters up to the header's end.
-
-    The header is the first line with nearly as many filled cells as the fullest.
-    """
+def _find_header(head: str, expected: Collection[str], source: str) -> tuple[str, list[str], int, int]:
+    """The separator, the header's cells, and the lines and characters up to the header's end."""
     lines = list(itertools.islice(io.StringIO(head, newline=""), HEAD_LINES))
     try:
         split = {
             separator: [
-                []
-                if line.startswith("#")
-                else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                for line in lines
+                next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
             ]
             for separator in SEPARATORS
         }
     except csv.Error as error:
         raise InputError(f"{source} is not a CSV table: {error}") from None
+    for rows in split.values():
+        # A remark, unless it is a first column named `#` or `#threads`.
+        rows[:] = [[] if line.startswith("# ") else row for line, row in zip(lines, rows, strict=True)]
     # Words, not cells: a row of decimal commas must not make the comma look like the separator.
-    words = {
-        separator: [sum(any(map(str.isalpha, cell)) for cell in row) for row in rows]
-        for separator, rows in split.items()
-    }
-    separator = max(SEPARATORS, key=lambda each: max(words[each], default=0))
-    most = max(words[separator], default=0)
-    if not most:
-        raise InputError(f"{source} has no header row that names its columns")
-    line = next(n for n, count in enumerate(words[separator]) if count >= 0.8 * most)
-    header = [cell.strip() for cell in split[separator][line]]
+    separator = max(SEPARATORS, key=lambda each: max(map(count_words, split[each]), default=0))
+    line = header_position(split[separator], expected, source)
+    header = [_ESCAPE.sub(r"\1", cell.strip()) for cell in split[separator][line]]
     return separator, header, line + 1, sum(map(len, lines[: line + 1]))
 
 
@@ -118,7 +111,7 @@ def _parse(body: str, width: int, separator: str, mark: str, texts: list[str]) -
         pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), block_size=2**23),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(texts, pa.string()), null_values=_MISSING, decimal_point=mark
+            column_types=dict.fromkeys(texts, pa.string()), null_values=MISSING_WORDS, decimal_point=mark
         ),
     )
 
@@ -145,7 +138,7 @@ def _even_rows(body: str, header: list[str], separator: str, skipped: int) -> tu
 
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    column = pc.replace_substring_regex(pc.utf8_trim_whitespace(column), f"^'({_FORMULA_START})", r"\1")
+    column = pc.replace_substring_regex(pc.utf8_trim_whitespace(column), _ESCAPE.pattern, r"\1")
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
@@ -155,13 +148,14 @@ def _numbers(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
         return column.cast(pa.float64())
     if not pa.types.is_string(column.type):
         return column
-    column = _text(column)
-    column = pc.if_else(pc.is_in(column, pa.array(_MISSING)), None, column)
+    words = _text(column)
+    column = pc.if_else(pc.is_in(words, pa.array(MISSING_WORDS)), None, words)
     group = f"[{',' if mark == '.' else '.'}{_GROUPING}]"
     number = pc.match_substring_regex(
         column, rf"^-?(\d+|\d{{1,3}}({group}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?$"
     )
     plain = pc.replace_substring(pc.replace_substring_regex(column, group, ""), ",", ".")
-    return (
-        plain.cast(pa.float64()) if pc.all(number, min_count=0).as_py() else pc.if_else(number, plain, column)
-    )
+    if pc.all(number, min_count=0).as_py():
+        return plain.cast(pa.float64())
+    # Among words, `None` is one more word, as in a choice of compression.
+    return pc.if_else(pc.equal(words, "None"), words, pc.if_else(number, plain, column))
