@@ -5,7 +5,8 @@ import importlib
 import pkgutil
 
 import ddsq.workloads
-from ddsq.workloads.base import Workload
+from ddsq.workloads.base import Reader, Workload
+from ddsq.workloads.command.reading import JsonLinesReader
 
 
 @functools.cache
@@ -16,3 +17,8 @@ def built_in_workloads() -> dict[str, Workload]:
         for workload in getattr(importlib.import_module(module.name), "WORKLOADS", ()):
             found[workload.name] = workload
     return dict(sorted(found.items()))
+
+
+def reader(name: str) -> Reader:
+    """What understands the output of the workload of this name. One that is not built in prints JSON lines."""
+    return built_in_workloads().get(name) or JsonLinesReader()

@@ -1,0 +1,1 @@
+"""Workloads that a testbed file defines by their commands."""
