@@ -143,7 +143,7 @@ class Campaign(Settings):
             axes[first.name] = (first.default,)
         for name, (place, typed) in self.typed_axes.items():
             with misplaced(place):
-                coarse = self.sampling.method == "grid"
+                coarse = self.sampling.method in ("grid", "tune")
                 axes[name] = parse_axis(self.declarations.parameter(name), typed, coarse)
         return Space.of(self.declarations, axes)
 

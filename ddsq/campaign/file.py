@@ -26,18 +26,21 @@ _OTHER_SPELLINGS = {"minimize": "minimise", "maximize": "maximise"}
 
 
 def read_campaign(
-    path: str | Path, name: str | None = None, declared: Declared | None = None, method: str | None = None
+    path: str | Path, name: str | None = None, declared: Declared | None = None, tuning: bool = False
 ) -> Campaign:
-    """`name` and the sampling `method` replace the file's. Raises InputError, naming the line of each mistake."""
+    """Raises InputError, naming the line of each mistake.
+
+    `name` replaces the file's. With `tuning`, the sampling method is "tune" whatever the file says.
+    """
     table, text = read_toml(path)
-    return parse_campaign(table, name, declared, method, Path(path), text)
+    return parse_campaign(table, name, declared, tuning, Path(path), text)
 
 
 def parse_campaign(
     table: Mapping[str, Any],
     name: str | None = None,
     declared: Declared | None = None,
-    method: str | None = None,
+    tuning: bool = False,
     path: Path | None = None,
     text: str = "",
 ) -> Campaign:
@@ -56,10 +59,8 @@ def parse_campaign(
     if name:
         _take(table, "name")
         table["name"] = checked_name(name)
-    if method:
-        sampling = _take(table, "sampling")
-        seed = _take(dict(sampling), "seed") if isinstance(sampling, Mapping) else None
-        table["sampling"] = {"method": method} if seed is None else {"method": method, "seed": seed}
+    if tuning:
+        _make_tuning(table, path)
     for key in ("declared", "base_profiles"):
         if _take(table, key) is not None:
             raise InputError(f"{source}: {key}: unknown key")
@@ -76,6 +77,24 @@ def parse_campaign(
 def _take(table: dict[str, Any], key: str) -> Any:
     """Remove the key in whichever spelling, and return its value."""
     return table.pop(next((each for each in table if plain(each) == key), key), None)
+
+
+def _make_tuning(table: dict[str, Any], path: Path | None) -> None:
+    """Such a file needs no name, and its `duration_sec` is that of the screening tests."""
+    if path and not any(plain(key) == "name" for key in table):
+        table["name"] = path.stem
+    sampling = _take(table, "sampling") or {}
+    if isinstance(sampling, Mapping):
+        sampling = dict(sampling)
+        if plain(_take(sampling, "method") or "tune") != "tune":
+            sampling = {key: value for key, value in sampling.items() if plain(key) == "seed"}
+        sampling["method"] = "tune"
+    table["sampling"] = sampling
+    duration = next((value for key, value in table.items() if plain(key) == "duration_sec"), None)
+    settings = _take(table, "tuning") or {}
+    if duration is not None and isinstance(settings, Mapping) and "screen_sec" not in map(plain, settings):
+        settings = {**settings, "screen_sec": duration}
+    table["tuning"] = settings
 
 
 def _read_base_profiles(typed: Any, campaign: Campaign, folder: Path) -> dict[str, BaseProfile]:
@@ -111,7 +130,8 @@ class _Runnable(Campaign):
         for name, (place, _) in self.typed_axes.items():
             with misplaced(place):
                 self._check_axis(name)
-        count, size = self.sampling.count, self.space.size
+        count = None if self.sampling.method == "tune" else self.sampling.count
+        size = self.space.size
         if count and count > size:
             raise MisplacedError(["sampling", "count"], f"the space holds only {size:,} configurations")
         if count:

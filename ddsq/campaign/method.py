@@ -16,7 +16,7 @@ _KEYS_OF_METHOD = {
     "spread": {"count"},
     "adaptive": {"count", "hours", "goal", "batch"},
     "list": {"tests"},
-    "tune": set(),
+    "tune": {"count", "hours"},
 }
 
 
@@ -25,8 +25,8 @@ class Sampling(Settings):
 
     method: Method = "grid"
     seed: Whole = 1
-    count: Annotated[Whole, Field(ge=1)] | None = None  # configurations; for adaptive, the budget
-    hours: Annotated[Hours, Field(gt=0)] | None = None  # adaptive: the budget in testbed time
+    count: Annotated[Whole, Field(ge=1)] | None = None  # configurations; for adaptive and tune, the budget
+    hours: Annotated[Hours, Field(gt=0)] | None = None  # adaptive and tune: the budget in testbed time
     goal: Annotated[float, Field(gt=0)] | None = None  # adaptive: the latency log error to stop at
     batch: Annotated[Whole, Field(ge=1, le=1000)] | None = None  # adaptive: tests planned at a time
     tests: list[Any] | None = None  # list: test names, or tables of settings
@@ -39,6 +39,6 @@ class Sampling(Settings):
             suited = " or ".join(f'"{method}"' for method, keys in _KEYS_OF_METHOD.items() if key in keys)
             raise MisplacedError([key], f'method "{self.method}" has no {key}; set method = {suited}')
         needed = allowed - {"goal", "batch"}
-        if needed and not any(getattr(self, key) for key in needed):
+        if needed and self.method != "tune" and not any(getattr(self, key) for key in needed):
             raise MisplacedError(["method"], f'method "{self.method}" needs {" or ".join(sorted(needed))}')
         return self
