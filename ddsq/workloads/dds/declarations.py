@@ -16,7 +16,7 @@ _LOADS = (
     standard.SUB_COUNT.but(max=MOST_ON_A_SIDE),
     standard.RELIABILITY,
     standard.MULTICAST,
-    standard.DURABILITY.but(choices={"volatile": 0, "transient_local": 1}),
+    standard.DURABILITY.but(max=1),
     standard.RATE_HZ,
 )
 
