@@ -1,20 +1,22 @@
-"""The names of a dataset's columns. Importing this needs no pandas."""
+"""The columns that every dataset has, whatever it declares. Importing this needs no pandas."""
 
-from ddsq.spec.configuration import PARAMETERS
+#: The testbed, workload, version or shaping of a result that came without one.
+UNRECORDED = "unrecorded"
+#: The `source` of a result that a ddsq testbed measured.
+OWN_RUN = "run"
 
-PER_SUBSCRIBER = (
-    "throughput_mbps",
-    "samples_per_sec",
-    "lost_samples",
-    "lost_samples_percentage",
-    "received_samples",
-    "received_samples_percentage",
-)
-METRICS = ("latency_us", *(f"{kind}_{series}" for series in PER_SUBSCRIBER for kind in ("avg", "total")))
-PERCENTILES = (1, 2, 5, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 95, 99)
-STATISTICS = ("mean", "std", "min", "max", *map(str, PERCENTILES))
-RESULT_COLUMNS = tuple(f"{metric}_{statistic}" for metric in METRICS for statistic in STATISTICS)
-SETTINGS = (*PARAMETERS, "duration_sec", "latency_count")
-
-#: Results that differ in one of these are never pooled into one model unasked.
+IDENTITY = ("result_id", "test")
+TIMING = ("duration_sec", "latency_count")
 CONDITIONS = ("testbed", "workload", "shaping")
+PROVENANCE = ("testbed", "workload", "workload_version", "shaping", "measured_at", "run_sec", "source")
+REMARKS = ("environment", "untrusted", "notes")
+DESCRIPTION = (*IDENTITY, *TIMING, *PROVENANCE, *REMARKS)
+TEXT_COLUMNS = tuple(column for column in DESCRIPTION if column not in (*TIMING, "run_sec"))
+
+#: Worked out on reading: why a result was excluded, whether a test gave no result, and an export's declarations.
+EXCLUDED, FAILED, DECLARATIONS = "excluded", "failed", "declarations"
+#: When a row was first added, and when it replaced an earlier form of itself (or 0), in nanoseconds.
+BOOKKEEPING = ("added_ns", "revised_ns")
+#: No parameter or metric can have one of these names, but for those that `MAY_BE_DECLARED`.
+RESERVED = (*DESCRIPTION, EXCLUDED, FAILED, DECLARATIONS, *BOOKKEEPING)
+MAY_BE_DECLARED = ("workload", "testbed", "workload_version", *TIMING)

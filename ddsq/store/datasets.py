@@ -1,18 +1,24 @@
 """Datasets: one row for each result, added by many writers at once. Counting them needs no pandas."""
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ddsq.errors import InputError, StoreError
 from ddsq.store import parts
-from ddsq.store.parts import Part
+from ddsq.store.checks import DamagedFileError, checksum
+from ddsq.store.columns import EXCLUDED
+from ddsq.store.exclusions import add_exclusion, exclusion_ids
+from ddsq.store.records import failed_ids
 from ddsq.store.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
+
+    from ddsq.spec.declarations import Declarations
+    from ddsq.store.schema import Rows
 
 
 def has_dataset(store: Store, name: str) -> bool:
@@ -20,7 +26,17 @@ def has_dataset(store: Store, name: str) -> bool:
 
 
 def dataset_names(store: Store) -> list[str]:
-    return [name for name in store.names("datasets") if has_dataset(store, name)]
+    """Those that cannot be opened too. Other folders and files under `datasets` are not ddsq's."""
+    names = []
+    for name in store.names("datasets"):
+        try:
+            if has_dataset(store, name):
+                names.append(name)
+        except InputError:
+            continue
+        except StoreError:
+            names.append(name)
+    return names
 
 
 def missing_dataset(store: Store, name: str) -> StoreError:
@@ -39,10 +55,12 @@ def count_results(store: Store, name: str) -> int:
 
 
 def dataset_state(store: Store, name: str) -> str:
-    """Changes when rows are added or replaced, and only then."""
+    """Changes when rows are added or replaced, and when failures or exclusions change; and only then."""
     found = parts.read_keys(store, name)
     keys: set[int] = set().union(*found.values())
-    return f"{len(keys)}-{(sum(keys) + max((part.revision for part in found), default=0)) % 2**64:016x}"
+    state = f"{len(keys)}-{(sum(keys) + max((part.revision for part in found), default=0)) % 2**64:016x}"
+    records = [*failed_ids(store, name), *exclusion_ids(store, name)]
+    return f"{state}-{checksum(' '.join(records).encode())}" if records else state
 
 
 def has_results(store: Store, name: str, ids: Sequence[str]) -> list[bool]:
@@ -53,69 +71,87 @@ def has_results(store: Store, name: str, ids: Sequence[str]) -> list[bool]:
     return np.isin(np.array([parts.key_of(each) for each in ids], np.uint64), stored).tolist()
 
 
-def load_dataset(store: Store, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
-    """The rows in the order in which they were added. Raises StoreError if there are none."""
-    from ddsq.store import schema
+def read_dataset(store: Store, name: str, outline: bool = False) -> "Rows":
+    """The rows in the order in which they were added. Raises StoreError if there are none.
 
-    if unknown := sorted(set(columns or ()) - set(schema.COLUMNS)):
-        raise InputError(f"a dataset has no column {', '.join(unknown)}")
-    tables = parts.read_parts(store, name, lambda part: _read(store, part, columns))
-    if not tables:
+    An `outline` lacks the results and remarks, and reads a small fraction of the dataset's bytes.
+    """
+    from ddsq.store import part_rows, schema
+
+    read = part_rows.read_outline if outline else part_rows.read_rows
+    found = parts.read_parts(store, name, partial(read, store))
+    if not found:
         raise missing_dataset(store, name)
-    wanted = list(dict.fromkeys(columns or schema.COLUMNS))
-    return schema.merged(list(tables.values())).select(wanted).to_pandas(use_threads=False)
+    return schema.merged(list(found.values()))
 
 
-def add_results(store: Store, name: str, frame: "pd.DataFrame", replace: bool = False) -> int:
-    """Add the rows whose `result_id` is new, and count them. With `replace`, the others are overwritten."""
-    from ddsq.store import schema
+def load_declarations(store: Store, name: str) -> "dict[str, Declarations]":
+    """By workload. Raises StoreError if there is no such dataset."""
+    return dict(read_dataset(store, name, outline=True).declarations)
+
+
+def load_dataset(store: Store, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    """The rows as they are stored, with every declared column. Raises StoreError if there are none."""
+    from ddsq.store import conversion
+
+    rows = read_dataset(store, name, outline=columns is not None)
+    known = conversion.column_names(rows.declarations)
+    if columns is None:
+        return conversion.to_frame(rows, known)
+    if unknown := sorted(set(columns) - set(known)):
+        raise InputError(f"{name} has no column {', '.join(unknown)}")
+    if not set(columns) <= set(rows.table.column_names):
+        rows = read_dataset(store, name)
+    return conversion.to_frame(rows, columns)
+
+
+def add_results(
+    store: Store,
+    name: str,
+    frame: "pd.DataFrame",
+    declarations_by_workload: "Mapping[str, Declarations]",
+    replace: bool = False,
+) -> int:
+    """Add the rows whose `result_id` is new, and count them. With `replace`, the others are overwritten.
+
+    Only `result_id` must be there. Raises InputError if a name means something else in the dataset already.
+    """
+    from ddsq.store import conversion, part_rows
 
     ids = frame["result_id"]
     first = ~ids.duplicated().to_numpy()
     new = first & [not known for known in has_results(store, name, ids.tolist())] if len(ids) else first
     wanted = first if replace else new
-    if wanted.any():
-        now = time.time_ns()
-        _write(store, name, schema.to_table(frame if wanted.all() else frame[wanted], now, now * replace))
-        _compact(store, name)
+    if not wanted.any():
+        return 0
+    now = time.time_ns()
+    chosen = frame if wanted.all() else frame[wanted]
+    rows = conversion.to_rows(chosen, declarations_by_workload, now, now if replace else 0)
+    _check_agreement(store, name, rows.declarations)
+    if EXCLUDED in frame:
+        for reason, excluded in frame[new].groupby(EXCLUDED)["result_id"]:
+            if reason:
+                add_exclusion(store, name, excluded.tolist(), str(reason))
+    part_rows.write_rows(store, name, rows)
+    part_rows.compact(store, name)
     return int(new.sum())
 
 
-def _read(store: Store, part: Part, columns: Sequence[str] | None = None) -> "pa.Table":
-    from pyarrow import ArrowException
+def _check_agreement(store: Store, name: str, declarations: "Mapping[str, Declarations]") -> None:
+    """Rows whose declarations contradict the dataset's would make it unreadable."""
+    from ddsq.spec.declarations import united
+    from ddsq.store import part_rows
 
-    from ddsq.store import schema
-
-    content = store.read(part.path)
-    try:
-        return schema.from_parquet(content, columns)
-    except (ArrowException, OSError):
-        raise StoreError(
-            f"{store.location}/{part.path} is damaged; delete it, then run `ddsq rebuild` to restore its rows"
-        ) from None
-
-
-def _write(store: Store, name: str, table: "pa.Table") -> None:
-    from ddsq.store import schema
-
-    ids = table["result_id"].to_pylist()
-    parts.write_part(store, name, schema.to_parquet(table), ids, schema.latest_revision(table))
-
-
-def _compact(store: Store, name: str) -> None:
-    from ddsq.store import schema
-
-    while True:
-        tiers = defaultdict(list)
-        for part in parts.list_parts(store, name):
-            tiers[part.tier].append(part)
-        crowded = next((tier for tier in tiers.values() if len(tier) >= parts.FAN_IN), None)
-        if not crowded:
-            return
+    distinct = list(declarations.values())
+    for part in parts.list_parts(store, name):
+        with suppress(FileNotFoundError, DamagedFileError):
+            distinct += [
+                each for each in part_rows.read_declarations(store, part).values() if each not in distinct
+            ]
+    if len(distinct) > 1:
         try:
-            tables = [_read(store, part) for part in crowded]
-        except FileNotFoundError:
-            return  # another writer is merging them
-        _write(store, name, schema.merged(tables))
-        for part in crowded:
-            parts.delete_part(store, part)
+            united(distinct)
+        except InputError as error:
+            raise InputError(
+                f"these results do not fit {name}: {error}; give them a dataset of their own"
+            ) from None

@@ -1,61 +1,86 @@
-"""A dataset's rows as Arrow tables, and their Parquet form."""
+"""A dataset's rows as Arrow tables with their declarations, and their Parquet form."""
 
-from collections.abc import Sequence
+import functools
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ddsq.spec.configuration import PARAMETERS, Configuration, Test
-from ddsq.store.columns import CONDITIONS, RESULT_COLUMNS, SETTINGS
+from ddsq.spec.declarations import Declarations, united
+from ddsq.spec.parameters import Parameter
+from ddsq.store.columns import BOOKKEEPING, IDENTITY, PROVENANCE, TIMING
 
-#: The testbed, workload or shaping of a result that came without one.
-UNRECORDED = "unrecorded"
-#: The `source` of a result that a ddsq testbed measured.
-OWN_RUN = "run"
-PROVENANCE = ("testbed", "workload", "workload_version", "shaping", "measured_at", "run_sec", "source")
-DESCRIPTION = ("result_id", "test", *SETTINGS, *PROVENANCE, "environment", "untrusted")
-COLUMNS = (*DESCRIPTION, *RESULT_COLUMNS)
-TEXT_COLUMNS = tuple(column for column in DESCRIPTION if column not in (*SETTINGS, "run_sec"))
-#: When a row was first added, and when it replaced an earlier form of itself (or 0), in nanoseconds.
-BOOKKEEPING = ("added_ns", "revised_ns")
-
-_DEFAULTS = {**dict.fromkeys(CONDITIONS, UNRECORDED), "environment": "{}", "untrusted": ""}
+ByWorkload: TypeAlias = Mapping[str, Declarations]
+_METADATA_KEY = b"ddsq.declarations"
 
 
-def name_tests(frame: pd.DataFrame) -> list[str | None]:
-    """`Test.name` of each row; None where its duration or latency count is not known."""
-    settings = frame.reindex(columns=SETTINGS).fillna(0).to_numpy(dtype=np.int64).tolist()
-    count = len(PARAMETERS)
-    return [
-        Test(Configuration(*row[:count]), *row[count:]).name if all(row[count:]) else None for row in settings
-    ]
+class Rows(NamedTuple):
+    """The table has a column for each parameter, and for each result that some row has."""
+
+    table: pa.Table
+    declarations: ByWorkload
 
 
-def to_table(frame: pd.DataFrame, added_ns: int, revised_ns: int) -> pa.Table:
-    """Every column, in its stored type. Those that `frame` lacks are null, or unrecorded."""
-    rows = len(frame)
-    columns = {}
-    for column in DESCRIPTION:
-        kind = pa.string() if column in TEXT_COLUMNS else pa.int64() if column in SETTINGS else pa.float64()
-        if column in frame:
-            values = pa.array(frame[column], from_pandas=True).cast(kind)
-        else:
-            values = pa.array(name_tests(frame), kind) if column == "test" else pa.nulls(rows, kind)
-        columns[column] = values.fill_null(_DEFAULTS[column]) if column in _DEFAULTS else values
-    results = frame.reindex(columns=RESULT_COLUMNS).to_numpy(dtype=float, na_value=np.nan)
-    flat = pa.array(results.ravel(order="F"), from_pandas=True)
-    columns.update({column: flat.slice(n * rows, rows) for n, column in enumerate(RESULT_COLUMNS)})
-    columns["added_ns"] = added_ns + np.arange(rows)
-    columns["revised_ns"] = np.full(rows, revised_ns)
-    return pa.table(columns)
+def arrow_type(parameter: Parameter) -> pa.DataType:
+    return pa.string() if parameter.is_text else pa.float64()
 
 
-def merged(tables: Sequence[pa.Table]) -> pa.Table:
+def united_by_workload(several: Iterable[ByWorkload]) -> dict[str, Declarations]:
+    """Give the newest first, since it leads. Raises InputError if one name is declared as two things."""
+    versions: dict[str, list[Declarations]] = {}
+    for by_workload in several:
+        for workload, declarations in by_workload.items():
+            known = versions.setdefault(workload, [])
+            if not any(declarations is other or declarations == other for other in known):
+                known.append(declarations)
+    return {
+        workload: each[0] if len(each) == 1 else united(each) for workload, each in sorted(versions.items())
+    }
+
+
+def merged(parts: Sequence[Rows]) -> Rows:
     """One row for each `result_id`, in its latest revision, in the order in which they were first added."""
-    table = pa.concat_tables(sorted(tables, key=lambda table: table["added_ns"][0].as_py()))
+    parts = sorted(parts, key=_last_change, reverse=True)
+    declarations = united_by_workload(part.declarations for part in parts)
+    tables = sorted(
+        (_with_defaults(part, declarations) for part in parts), key=lambda each: each["added_ns"][0].as_py()
+    )
+    table = _without_doubles(pa.concat_tables(tables, promote_options="permissive"))
+    present = set(table["workload"].unique().to_pylist())
+    return Rows(table, {workload: each for workload, each in declarations.items() if workload in present})
+
+
+def _last_change(part: Rows) -> int:
+    return max(int(pc.max(part.table[column]).as_py()) for column in BOOKKEEPING)
+
+
+def _with_defaults(part: Rows, declarations: ByWorkload) -> pa.Table:
+    """Rows take the default of each parameter that their workload has gained since they were stored."""
+    table = part.table
+    for workload, earlier in part.declarations.items():
+        if declarations[workload] is earlier:
+            continue
+        own = pc.equal(table["workload"], workload)
+        for parameter in declarations[workload].parameters:
+            if parameter.name in earlier.names or parameter.name == "workload":
+                continue
+            default = pa.scalar(parameter.default_for(workload), arrow_type(parameter))
+            if parameter.name in table.column_names:
+                stored = table[parameter.name].cast(default.type)
+                table = table.drop_columns(parameter.name)
+            else:
+                stored = pa.nulls(len(table), default.type)
+            table = table.append_column(
+                parameter.name, pc.if_else(own, pc.fill_null(stored, default), stored)
+            )
+    return table
+
+
+def _without_doubles(table: pa.Table) -> pa.Table:
     ids = table["result_id"].combine_chunks().dictionary_encode().indices.to_numpy()
     added, revised = (table[column].to_numpy() for column in BOOKKEEPING)
     if ids.max() + 1 == len(ids) and (np.diff(added) >= 0).all():
@@ -74,12 +99,50 @@ def latest_revision(table: pa.Table) -> int:
     return int(pc.max(table["revised_ns"]).as_py())
 
 
-def to_parquet(table: pa.Table) -> bytes:
+def outline_names(declarations: ByWorkload) -> set[str]:
+    """What was tested, where and when, without the results and remarks that make up most of a row."""
+    parameters = (name for each in declarations.values() for name in each.names)
+    return {*IDENTITY, *TIMING, *PROVENANCE, *BOOKKEEPING, *parameters}
+
+
+def outline_of(rows: Rows) -> Rows:
+    wanted = outline_names(rows.declarations)
+    return Rows(
+        rows.table.select([name for name in rows.table.column_names if name in wanted]), rows.declarations
+    )
+
+
+def declarations_to_json(declarations: ByWorkload) -> bytes:
+    texts = (
+        f"{json.dumps(name)}:{each.model_dump_json(exclude_defaults=True)}"
+        for name, each in declarations.items()
+    )
+    return f"{{{','.join(texts)}}}".encode()
+
+
+@functools.lru_cache(maxsize=64)
+def declarations_from_json(text: bytes) -> dict[str, Declarations]:
+    return {workload: Declarations.model_validate(each) for workload, each in json.loads(text).items()}
+
+
+def to_parquet(rows: Rows, compression: str = "snappy") -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, use_dictionary=False, write_statistics=False, store_schema=False)
-    return sink.getvalue().to_pybytes()
+    options = {"use_dictionary": False, "write_statistics": False, "store_schema": False}
+    with pq.ParquetWriter(sink, rows.table.schema, compression=compression, **options) as writer:
+        writer.write_table(rows.table)
+        writer.add_key_value_metadata({_METADATA_KEY: declarations_to_json(rows.declarations)})
+    return bytes(sink.getvalue())
 
 
-def from_parquet(content: bytes, columns: Sequence[str] | None = None) -> pa.Table:
-    wanted = columns and list(dict.fromkeys(("result_id", *columns, *BOOKKEEPING)))
-    return pq.ParquetFile(pa.BufferReader(content)).read(wanted, use_threads=False)
+def read_parquet(content: bytes) -> tuple[pa.Table, dict[str, Declarations]]:
+    """The declarations are empty for a file that has none."""
+    file = pq.ParquetFile(pa.BufferReader(content))
+    return file.read(use_threads=False).replace_schema_metadata(), _declared(file.metadata)
+
+
+def declarations_in_parquet(content: bytes) -> dict[str, Declarations]:
+    return _declared(pq.read_metadata(pa.BufferReader(content)))
+
+
+def _declared(footer: pq.FileMetaData) -> dict[str, Declarations]:
+    return declarations_from_json((footer.metadata or {}).get(_METADATA_KEY, b"{}"))

@@ -1,5 +1,6 @@
 """The store: a folder or an S3 prefix, whose files appear whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
@@ -13,8 +14,8 @@ from urllib.parse import urlsplit
 
 from ddsq.errors import StoreError
 from ddsq.files import cache_folder, write_whole
+from ddsq.store.checks import FORMAT_VERSION, DamagedFileError, checked_format, checksum
 
-FORMAT_VERSION = 1
 MARKER = "store.json"
 
 
@@ -41,25 +42,28 @@ class Store(ABC):
     def delete(self, path: str) -> None:
         """Remove the file if it is there."""
 
+    def where(self, path: str) -> str:
+        """A file's place, for messages."""
+        return f"{self.location}/{path}"
+
     def read_json(self, path: str) -> Any:
-        """A record that `write_json` wrote, or None. Refuses one from a later ddsq."""
+        """A record that `write_json` wrote, or None. Raises DamagedFileError or LaterFormatError."""
         try:
-            record = json.loads(self.read(path))
+            return decode_record(self.read(path), self.where(path))
         except FileNotFoundError:
             return None
-        except ValueError:
-            raise StoreError(f"{self.location}/{path} is damaged: it is not JSON") from None
-        if record["format"] > FORMAT_VERSION:
-            raise StoreError(f"{self.location}/{path} was written by a later ddsq; upgrade to read it")
-        return record["content"]
 
     def write_json(self, path: str, content: Any) -> None:
-        self.write(path, json.dumps({"format": FORMAT_VERSION, "content": content}).encode())
+        self.write(path, encode_record(content))
 
     def identity(self) -> str | None:
         """The same however the store is reached, so that two machines can tell whether they share it."""
         marker = self.read_json(MARKER)
-        return marker and marker["id"]
+        if marker is None:
+            return None
+        if "id" not in marker:
+            raise DamagedFileError(self.where(MARKER))
+        return str(marker["id"])
 
     def create_identity(self) -> str:
         self.write_json(MARKER, {"id": (identity := uuid.uuid4().hex)})
@@ -74,7 +78,36 @@ class Store(ABC):
         except OSError as error:
             if verb == "read" and isinstance(error, FileNotFoundError):
                 raise
-            raise StoreError(f"cannot {verb} {self.location}/{path}: {error.strerror or error}") from None
+            if verb in ("write", "delete") and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+                raise read_only(self, error) from None
+            raise StoreError(f"cannot {verb} {self.where(path)}: {error.strerror or error}") from None
+
+
+def read_only(store: Store, error: OSError) -> StoreError:
+    return StoreError(
+        f"the store {store.location} is read-only ({error.strerror}), and this command writes to it; "
+        "make it writable, or set DDSQ_DATA to a copy"
+    )
+
+
+def encode_record(content: Any) -> bytes:
+    record = {"format": FORMAT_VERSION, "checksum": _checksum_of(content), "content": content}
+    return json.dumps(record).encode()
+
+
+def decode_record(stored: bytes, where: str) -> Any:
+    try:
+        record = json.loads(stored)
+        has_checksum = checked_format(record["format"], where) > 1
+        if has_checksum and record["checksum"] != _checksum_of(record["content"]):
+            raise DamagedFileError(where)
+        return record["content"]
+    except (ValueError, KeyError, TypeError):
+        raise DamagedFileError(where) from None
+
+
+def _checksum_of(content: Any) -> str:
+    return checksum(json.dumps(content).encode())
 
 
 class FolderStore(Store):

@@ -1,0 +1,93 @@
+"""Imported files as the store keeps them: `.tar.zst` bundles, each with a manifest of how they were read."""
+
+import io
+import json
+import re
+import tarfile
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ddsq.store.checks import FORMAT_VERSION, DamagedFileError, checked_format, checksum
+from ddsq.store.parts import dataset_folder
+from ddsq.store.store import Store
+from ddsq.store.upgrades import upgraded_bundle_entry
+
+MANIFEST = "import.json"
+#: `<time>-<random>-<checksum>.tar.zst`; format 1 has no checksum.
+_BUNDLE_NAME = re.compile(r"\d+-[0-9a-f]{8}(?:-([0-9a-f]{8}))?\.tar\.zst")
+
+
+class BundleEntry(NamedTuple):
+    """The files of one test or table, and all that is needed to read them again."""
+
+    label: dict[str, Any]
+    options: dict[str, Any]
+    #: For each row that was added, by its place: its `result_id`, and the other columns that the files do not give.
+    rows: dict[str, dict[str, Any]]
+    files: Mapping[str, bytes]
+
+
+def imports_folder(name: str) -> str:
+    return f"{dataset_folder(name)}/imports"
+
+
+def bundle_paths(store: Store, name: str) -> list[str]:
+    """The oldest first."""
+    folder = imports_folder(name)
+    return [f"{folder}/{file}" for file in store.names(folder) if _BUNDLE_NAME.fullmatch(file)]
+
+
+def save_bundle(store: Store, name: str, entries: Sequence[BundleEntry]) -> None:
+    listed = [{**entry._asdict(), "files": list(entry.files)} for entry in entries]
+    members = {MANIFEST: json.dumps({"format": FORMAT_VERSION, "units": listed}).encode()}
+    for number, entry in enumerate(entries):
+        members.update({f"{number}/{path}": content for path, content in entry.files.items()})
+    sink = pa.BufferOutputStream()
+    # Written by hand: tarfile would copy every byte twice, holding the interpreter's lock.
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        padding = b""
+        for path, content in members.items():
+            header = tarfile.TarInfo(path)
+            header.size = len(content)
+            stream.write(padding + header.tobuf(tarfile.GNU_FORMAT))
+            stream.write(content)
+            padding = bytes(-len(content) % tarfile.BLOCKSIZE)
+        stream.write(padding + bytes(2 * tarfile.BLOCKSIZE))
+    bundle = sink.getvalue().to_pybytes()
+    file = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}-{checksum(bundle)}.tar.zst"
+    store.write(f"{imports_folder(name)}/{file}", bundle)
+
+
+def has_checksum(path: str) -> bool:
+    return bool(_checksum_in(path))
+
+
+def _checksum_in(path: str) -> str | None:
+    match = _BUNDLE_NAME.fullmatch(path.rpartition("/")[2])
+    return match[1] if match else None
+
+
+def read_bundle(store: Store, path: str) -> list[BundleEntry]:
+    """Raises DamagedFileError or LaterFormatError."""
+    bundle = store.read(path)
+    if _checksum_in(path) not in (None, checksum(bundle)):
+        raise DamagedFileError(store.where(path))
+    try:
+        content = pa.CompressedInputStream(pa.BufferReader(bundle), "zstd").read()
+        with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
+            members = {
+                each.name: content[each.offset_data : each.offset_data + each.size] for each in archive
+            }
+        manifest = json.loads(members[MANIFEST])
+        if checked_format(manifest["format"], store.where(path)) == 1:
+            manifest["units"] = map(upgraded_bundle_entry, manifest["units"])
+        return [
+            BundleEntry(**{**entry, "files": {file: members[f"{number}/{file}"] for file in entry["files"]}})
+            for number, entry in enumerate(manifest["units"])
+        ]
+    except (OSError, tarfile.TarError, KeyError, ValueError, TypeError):
+        raise DamagedFileError(store.where(path)) from None

@@ -1,0 +1,78 @@
+"""Reading, writing and merging the rows in a dataset's parts."""
+
+import functools
+from collections import defaultdict
+
+from pyarrow import ArrowException
+
+from ddsq.store import parts, schema
+from ddsq.store.checks import DamagedFileError
+from ddsq.store.parts import Part
+from ddsq.store.schema import Rows
+from ddsq.store.store import Store
+from ddsq.store.upgrades import is_whole_part, upgraded_part
+
+
+def read_rows(store: Store, part: Part) -> Rows:
+    """Raises DamagedFileError, or FileNotFoundError if the part has been merged away."""
+    content = parts.read_content(store, part)
+    try:
+        table, declarations = schema.read_parquet(content)
+        if part.version > 1:
+            return Rows(table, declarations)
+        if is_whole_part(table, parts.read_index(store, part).keys):
+            return Rows(*upgraded_part(table))
+    except FileNotFoundError:
+        raise
+    except (ArrowException, OSError, ValueError, KeyError):
+        pass
+    raise parts.damaged(store, part.path)
+
+
+@functools.lru_cache(maxsize=64)
+def read_outline(store: Store, part: Part) -> Rows:
+    """The rows without their results, from the part's index if it has one."""
+    if outline := parts.read_index(store, part).outline:
+        return Rows(*schema.read_parquet(outline))
+    return schema.outline_of(read_rows(store, part))
+
+
+@functools.lru_cache(maxsize=256)
+def read_declarations(store: Store, part: Part) -> schema.ByWorkload:
+    content = parts.read_index(store, part).outline or parts.read_content(store, part)
+    return (
+        schema.declarations_in_parquet(content) if part.version > 1 else read_rows(store, part).declarations
+    )
+
+
+def write_rows(store: Store, name: str, rows: Rows) -> Part:
+    ids = rows.table["result_id"].to_pylist()
+    outline = schema.to_parquet(schema.outline_of(rows), "zstd") if len(ids) > 1 else b""
+    return parts.write_part(
+        store, name, schema.to_parquet(rows), ids, schema.latest_revision(rows.table), outline
+    )
+
+
+def compact(store: Store, name: str) -> None:
+    """Merge parts of like size until few are left. A damaged one is left for `rebuild`."""
+    damaged: set[Part] = set()
+    while True:
+        tiers = defaultdict(list)
+        for part in parts.list_parts(store, name):
+            if part not in damaged:
+                tiers[part.tier].append(part)
+        crowded = next((tier for tier in tiers.values() if len(tier) >= parts.FAN_IN), None)
+        if not crowded:
+            return
+        whole = {}
+        for part in crowded:
+            try:
+                whole[part] = read_rows(store, part)
+            except FileNotFoundError:
+                return  # another writer is merging them
+            except DamagedFileError:
+                damaged.add(part)
+        if len(whole) >= parts.FAN_IN:
+            write_rows(store, name, schema.merged(list(whole.values())))
+            for part in whole:
+                parts.delete_part(store, part)
