@@ -2,20 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ddsq.advice.ties import chance_of_meeting, is_tied
+from ddsq.advice.runs import Runs, lacks_evidence
 from ddsq.models.model import Forecast, Model
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.spec.requirements import Requirement, split_column
+from ddsq.models.working import chance_of_working, fit_classifier
+from ddsq.spec.metrics import Statistic
+from ddsq.spec.requirements import Requirement
+from ddsq.store.selection import Selection
+
+BASES = ("predicted", "partly measured", "measured")
+#: A bound that more of the runs than this land on exactly, such as no loss at all, is learnt as a yes or no.
+#: A model of the amount, with an interval around it, cannot tell zero from nearly zero.
+TIED_SHARE = 0.05
 
 
 class Evidence:
-    """The result `columns` of distinct `candidates`, from the dataset's `rows` and a model of each metric.
+    """The `statistics` of distinct `candidates`, from the selected results and a model of each metric.
 
     A metric with no model is NaN for the candidates that were not measured.
     """
@@ -23,91 +30,110 @@ class Evidence:
     def __init__(
         self,
         candidates: pd.DataFrame,
-        columns: Sequence[str],
-        rows: pd.DataFrame,
+        statistics: Sequence[Statistic],
+        selection: Selection,
         models: Mapping[str, Model],
     ) -> None:
         self.candidates = candidates.reset_index(drop=True)
-        self.columns = list(columns)
-        self._rows = runs = rows[[*PARAMETERS, *columns]].dropna(subset=self.columns, how="all")
-        near = self.candidates[self.candidates["datalen_bytes"].isin(runs["datalen_bytes"])]
-        self._runs = runs.merge(near.reset_index(names="candidate"), on=list(PARAMETERS)).set_index(
-            "candidate"
-        )
-        self._measured = {column: self._runs.index[self._runs[column].notna()].unique() for column in columns}
+        self.statistics = list(statistics)
+        self.selection, self.models = selection, models
+        self.runs = Runs(self.candidates, selection.rows)
+        self._measured = {each.column: self.runs.count([each]) > 0 for each in statistics}
+        metrics = [name for name in models if any(each.metric.name == name for each in statistics)]
         with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each metric
-            self._forecasts = dict(zip(models, threads.map(self._forecast, models.values()), strict=True))
+            self._forecasts = dict(zip(metrics, threads.map(self._forecast, metrics), strict=True))
         self._predicted_chances: dict[Requirement, np.ndarray] = {}
 
-    def _forecast(self, model: Model) -> Forecast:
-        wanted = [
-            statistic for metric, statistic in map(split_column, self.columns) if metric == model.metric
-        ]
-        return model.forecast(self.candidates, wanted)
+    def _forecast(self, metric: str) -> Forecast:
+        model = self.models[metric]
+        wanted = [each.name for each in self.statistics if each.metric.name == metric]
+        return model.forecast(self.candidates, [name for name in wanted if name in model.statistics])
+
+    def _forecast_of(self, statistic: Statistic) -> Forecast | None:
+        forecast = self._forecasts.get(statistic.metric.name)
+        return forecast if forecast and statistic.name in forecast.values else None
 
     def chance(self, requirements: Sequence[Requirement]) -> np.ndarray:
-        """That a run meets them all. For what was measured, it is the share of the runs that did.
+        """That a run works and meets them all. For what was measured, it is the share of the runs that did.
 
         The statistics of one metric are taken to rise and fall together, and metrics to be independent.
         """
         chance = np.ones(len(self.candidates))
-        for _, alike in groupby(sorted(requirements, key=_metric), _metric):
-            by_side = {True: np.ones_like(chance), False: np.ones_like(chance)}
-            for each in alike:
-                by_side[each.is_ceiling] = np.minimum(by_side[each.is_ceiling], self._predicted_chance(each))
-            chance *= np.maximum(by_side[True] + by_side[False] - 1, 0)
-        held = pd.Series(True, index=self._runs.index)
-        for each in requirements:
-            held &= (each.met_by(self._runs[each.column]) | self._runs[each.column].isna()).to_numpy()
-        share = held.groupby(level=0).mean()
-        chance[share.index] *= share.to_numpy()
-        return chance
+        for metric in {each.statistic.metric.name for each in requirements}:
+            under_ceiling, over_floor = np.ones((2, len(chance)))
+            for each in requirements:
+                if each.statistic.metric.name == metric:
+                    side = under_ceiling if each.is_ceiling else over_floor
+                    np.minimum(side, self._predicted_chance(each), out=side)
+            chance *= np.maximum(under_ceiling + over_floor - 1, 0)
+        runs = self.runs.count(self.statistics)
+        share = self.runs.held(self.statistics, requirements) / np.maximum(runs, 1)
+        return chance * np.where(runs > 0, share * ~self.too_few_samples, self.chance_of_evidence)
+
+    @cached_property
+    def too_few_samples(self) -> np.ndarray:
+        """The candidates whose runs, all together, are too short to prove anything."""
+        return np.any([self.runs.samples(each) < each.fewest_samples for each in self.statistics], axis=0)
+
+    @cached_property
+    def chance_of_evidence(self) -> np.ndarray:
+        """That a run gives every value, on enough samples. A run that did not counts against its neighbours."""
+        declarations, rows = self.selection
+        lacking = lacks_evidence(self.statistics, rows, declarations.names)
+        if not lacking.any():
+            return np.ones(len(self.candidates))
+        return chance_of_working(declarations, rows.assign(failed=lacking), self.candidates)
 
     def _predicted_chance(self, requirement: Requirement) -> np.ndarray:
         """1 where a measurement speaks instead."""
         if requirement not in self._predicted_chances:
-            metric, statistic = split_column(requirement.column)
             chance = np.zeros(len(self.candidates))
-            forecast = self._forecasts.get(metric)
-            if forecast and is_tied(requirement, self._rows):
-                chance = chance_of_meeting(requirement, self._rows, self.candidates)
-            elif forecast:
-                threshold = requirement.threshold
-                if requirement.sign in ("<", ">="):
-                    threshold = np.nextafter(threshold, -np.inf)
-                below = forecast.chance_below(statistic, threshold)
-                chance = below if requirement.is_ceiling else 1 - below
-            chance[self._measured[requirement.column]] = 1
-            self._predicted_chances[requirement] = chance
+            if forecast := self._forecast_of(requirement.statistic):
+                chance = self._chance_by_model(requirement, forecast)
+            self._predicted_chances[requirement] = np.where(self._measured[requirement.column], 1, chance)
         return self._predicted_chances[requirement]
 
-    def table(self) -> pd.DataFrame:
-        """The candidates with `basis`, `runs`, each column with its `_low` and `_high`, and `extrapolated`.
+    def _chance_by_model(self, requirement: Requirement, forecast: Forecast) -> np.ndarray:
+        declarations, rows = self.selection
+        rows = rows.dropna(subset=requirement.column)
+        name, threshold = requirement.statistic.name, requirement.threshold
+        if (rows[requirement.column] == threshold).sum() > max(1, TIED_SHARE * len(rows)):
+            met = requirement.met_by(rows[requirement.column].to_numpy())
+            return fit_classifier(declarations, rows, met).chance(self.candidates)
+        if requirement.sign in ("<", ">="):
+            threshold = np.nextafter(threshold, -np.inf)
+        if requirement.is_ceiling:
+            return forecast.chance_below(name, threshold)
+        return forecast.chance_above(name, threshold)
 
-        A measured column holds the median, the least and the greatest of the runs.
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`basis`, `runs`, `samples`, each statistic with its `_low` and `_high`, and `extrapolated`.
+
+        A measured statistic holds the median, the least and the greatest of the runs.
         """
         count = len(self.candidates)
-        measured, extrapolated = np.zeros(count, int), np.zeros(count, bool)
+        extrapolated = np.zeros(count, bool)
+        outside = {name: self.models[name].extrapolated(self.candidates) for name in self._forecasts}
         values: dict[str, np.ndarray] = {}
-        for column in self.columns:
-            metric, statistic = split_column(column)
-            ends, outside = np.full((3, count), np.nan), np.zeros(count, bool)
-            if forecast := self._forecasts.get(metric):
-                ends[:] = forecast.values[statistic], *forecast.interval(statistic)
-                outside = forecast.model.extrapolated(self.candidates)
-            facts = self._runs[column].dropna().groupby(level=0).agg(["median", "min", "max"])
-            ends[:, facts.index], outside[facts.index] = facts.to_numpy().T, False
-            measured[facts.index] += 1
-            extrapolated |= outside
+        for statistic in self.statistics:
+            column, ends = statistic.column, np.full((3, count), np.nan)
+            if forecast := self._forecast_of(statistic):
+                ends[:] = forecast.values[statistic.name], *forecast.interval(statistic.name)
+                extrapolated |= outside[statistic.metric.name] & ~self._measured[column]
+            ends[:, self._measured[column]] = np.nan
+            facts = self.runs.summary(statistic)
+            ends[:, facts.index] = facts.to_numpy().T
             values.update(zip((column, f"{column}_low", f"{column}_high"), ends, strict=True))
-        basis = pd.Categorical.from_codes(
-            (measured > 0).astype(int) + (measured == len(self.columns)),
-            pd.Index(["predicted", "partly measured", "measured"]),
-            ordered=True,
+        measured = np.sum(list(self._measured.values()), axis=0)
+        codes = (measured > 0).astype(int) + (measured == len(self.statistics))
+        return pd.DataFrame(
+            {
+                "basis": pd.Categorical.from_codes(codes, pd.Index(BASES), ordered=True),
+                "runs": self.runs.count(self.statistics),
+                "samples": np.fmin.reduce([self.runs.samples(each) for each in self.statistics]),
+                **values,
+                "extrapolated": extrapolated,
+            },
+            copy=False,
         )
-        runs = np.bincount(self._runs.index.to_numpy(int), minlength=count)
-        return self.candidates.assign(basis=basis, runs=runs, **values, extrapolated=extrapolated)
-
-
-def _metric(requirement: Requirement) -> str:
-    return split_column(requirement.column)[0]

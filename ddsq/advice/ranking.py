@@ -1,134 +1,148 @@
 """Which candidates qualify, in which order, and why none does."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ddsq.advice import caveats
 from ddsq.advice.evidence import Evidence
-from ddsq.errors import InputError
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.spec.requirements import Limit, Requirement, parse_column, parse_requirements
+from ddsq.advice.question import Question
+from ddsq.spec.frames import in_use, varying
+from ddsq.spec.parameters import Parameter, Role
+from ddsq.spec.requirements import Requirement
+from ddsq.spec.units import counted
+from ddsq.spec.verdicts import margin
 
-#: A candidate is recommended when meeting the requirements is four times as likely as missing them.
-LEAST_CHANCE = 0.8
 NEAREST_MISSES = 5
 
 
-@dataclass(frozen=True)
-class Question:
-    """What the user asks for."""
+class Judgement:
+    """A question, put to each candidate of `evidence`. Every array has a value for each candidate."""
 
-    requirements: list[Requirement]
-    limits: list[Limit]
-    objective: str | None  #: a parameter or a result column
-    maximise: bool
-    least_chance: float
-    extrapolate: bool
+    def __init__(self, question: Question, evidence: Evidence, notes: Sequence[str] = ()) -> None:
+        self.question, self.evidence, self._notes = question, evidence, list(notes)
+        self.declarations = evidence.selection.declarations
+        table = evidence.table
+        self.chance = evidence.chance(question.requirements)
+        has_values = table[[each.column for each in question.statistics]].notna().all(axis=1).to_numpy()
+        self._known = has_values | (table["runs"].to_numpy() > 0)
+        self._likely = has_values & (self.chance >= question.least_chance)
+        #: Those that may be judged at all.
+        self.allowed = self._known & (~table["extrapolated"].to_numpy() | question.extrapolate)
+        self.qualifies = self.allowed & self._likely
 
-    @classmethod
-    def parse(
-        cls,
-        require: Sequence[str],
-        maximise: str | None,
-        minimise: str | None,
-        chance: float | None,
-        extrapolate: bool,
-    ) -> "Question":
-        """Raises InputError."""
-        if maximise and minimise:
-            raise InputError("maximise or minimise one thing; state the other as a requirement")
-        if chance is not None and not 0 < chance <= 1:
-            raise InputError(f"the chance must be above 0 and at most 1, as in 0.9, not {chance:g}")
-        objective = maximise or minimise
-        question = cls(
-            *parse_requirements(require),
-            objective and parse_column(objective),
-            bool(maximise),
-            chance or LEAST_CHANCE,
-            extrapolate,
-        )
-        if not question.columns:
-            raise InputError("say what you need of a statistic, as with --require 'latency_us_99<=50ms'")
-        return question
+    @cached_property
+    def _margin(self) -> np.ndarray:
+        """The room to spare on the tightest requirement."""
+        table = self.evidence.table
+        margins = [margin(each, table[each.column].to_numpy()) for each in self.question.requirements]
+        return np.min(margins, axis=0) if margins else np.zeros(len(table))
 
-    @property
-    def columns(self) -> list[str]:
-        """The result columns that it mentions."""
-        named = [*(each.column for each in self.requirements), self.objective]
-        return [column for column in dict.fromkeys(named) if column and column not in PARAMETERS]
+    def costs(self, number: int) -> np.ndarray:
+        """By the objective of this number: less is better."""
+        objective = self.question.objectives[number]
+        is_parameter = isinstance(objective.subject, Parameter)
+        return objective.costs(self.evidence.candidates if is_parameter else self.evidence.table)
 
+    def best_first(self, positions: np.ndarray, by_objective: bool = True) -> np.ndarray:
+        """By the objective; then facts before predictions; then by chance, and last by the room to spare."""
+        keys = [-self._margin, -self.chance, -self.evidence.table["basis"].cat.codes.to_numpy()]
+        if by_objective and self.question.objectives:
+            keys.append(self.costs(0))
+        return positions[np.lexsort([key[positions] for key in keys])]
 
-def answer(question: Question, evidence: Evidence) -> pd.DataFrame:
-    """The candidates that qualify, best first. `attrs` is as `ddsq.recommend` describes it."""
-    table = evidence.table()
-    table.insert(len(PARAMETERS), "chance", evidence.chance(question.requirements))
-    known = table[question.columns].notna().all(axis=1).to_numpy()
-    allowed = known & (~table["extrapolated"].to_numpy() | question.extrapolate)
-    likely = table["chance"].to_numpy() >= question.least_chance
-    found = _best_first(question, table[allowed & likely])
-
-    notes = []
-    if left_out := int((known & likely & ~allowed).sum()):
-        notes.append(
-            f"{left_out:,} that may qualify lie outside the measured range; add --extrapolate to see them"
-        )
-    blocking, nearest = [], []
-    if found.empty and allowed.any():
-        blocking = _blocking(question, evidence, allowed)
-        nearest = _nearest(question, table[allowed])
-    elif found.empty and known.any() and not left_out:
-        notes.append(
-            "every candidate lies outside the measured range; add --extrapolate to judge them anyway"
-        )
-    found.attrs = {
-        "requirements": [each.text for each in question.requirements],
-        "objective": question.objective
-        and f"{'most' if question.maximise else 'least'} {question.objective}",
-        "least_chance": question.least_chance,
-        "searched": len(table),
-        "blocking": blocking,
-        "nearest": nearest,
-        "notes": notes,
-    }
-    return found
-
-
-def _margin(question: Question, table: pd.DataFrame) -> np.ndarray:
-    """The room to spare on the tightest requirement."""
-    margins = [each.margin(table[each.column].to_numpy()) for each in question.requirements]
-    return np.min(margins, axis=0) if margins else np.zeros(len(table))
-
-
-def _best_first(question: Question, table: pd.DataFrame) -> pd.DataFrame:
-    """By the objective; then facts before predictions; then by chance, and last by the room to spare."""
-    keys = [-_margin(question, table), -table["chance"].to_numpy(), -table["basis"].cat.codes.to_numpy()]
-    if question.objective:
-        keys.append(table[question.objective].to_numpy() * (-1 if question.maximise else 1))
-    return table.take(np.lexsort(keys)).astype({"basis": "str"}).reset_index(drop=True)
-
-
-def _blocking(question: Question, evidence: Evidence, allowed: np.ndarray) -> list[dict[str, Any]]:
-    """The requirements that nothing meets; else those that alone stand in the way; else all of them."""
-
-    def qualifying(requirements: list[Requirement]) -> int:
-        return int((allowed & (evidence.chance(requirements) >= question.least_chance)).sum())
-
-    counts: list[dict[str, Any]] = [
-        {
-            "requirement": each.text,
-            "meet_it": qualifying([each]),
-            "meet_the_others": qualifying([other for other in question.requirements if other != each]),
+    def answer(self, positions: np.ndarray) -> pd.DataFrame:
+        """The candidates at `positions`, with `attrs` as `ddsq.recommend` describes them."""
+        question, found = self.question, self._picks(positions)
+        stuck = found.empty and self.allowed.any()
+        found.attrs = {
+            "requirements": [each.text for each in question.requirements],
+            "objective": " and ".join(each.text for each in question.objectives) or None,
+            "least_chance": question.least_chance,
+            "searched": len(self.chance),
+            "blocking": self._blocking() if stuck else [],
+            "nearest": self._nearest() if stuck else [],
+            "notes": [*self._notes, *self._notes_on_picks(found), *self._notes_on_the_rest(found.empty)],
         }
-        for each in question.requirements
-    ]
-    impossible = [count for count in counts if not count["meet_it"]]
-    return impossible or [count for count in counts if count["meet_the_others"]] or counts
+        return found
 
+    @cached_property
+    def _shown(self) -> list[str]:
+        """The parameters that the data or the candidates have off their defaults."""
+        used = set(in_use(self.declarations, self.evidence.selection.rows))
+        used.update(constraint.parameter.name for constraint in self.question.constraints)
+        used.update(each.column for each in self.question.objectives)
+        others = [name for name in self.declarations.names if name not in used]
+        used.update(in_use(self.declarations, self.evidence.candidates[others]))
+        return [name for name in self.declarations.names if name in used]
 
-def _nearest(question: Question, table: pd.DataFrame) -> list[dict[str, Any]]:
-    order = np.lexsort([-table["chance"].to_numpy(), -np.minimum(_margin(question, table), 0)])
-    return list(json.loads(table.take(order[:NEAREST_MISSES]).to_json(orient="records")))
+    def _picks(self, positions: np.ndarray) -> pd.DataFrame:
+        evidence = self.evidence
+        picks = evidence.candidates.take(positions).reset_index(drop=True)
+        table = evidence.table.take(positions).reset_index(drop=True).astype({"basis": "str"})
+        sought = {each.column: each.maximise for each in self.question.objectives}
+        return pd.concat([picks[self._shown].assign(chance=self.chance[positions]), table], axis=1).assign(
+            loss_percent=caveats.loss_percent(picks, evidence.selection, evidence.models),
+            under_saturation=caveats.under_saturation(self.declarations, picks),
+            edge_of_data=caveats.edges(picks, evidence.selection, sought),
+        )
+
+    def _notes_on_picks(self, found: pd.DataFrame) -> list[str]:
+        asked = {constraint.parameter.name for constraint in self.question.constraints}
+        conditions = [each.name for each in self.declarations.with_role(Role.CONDITION) if each.name in found]
+        return [
+            f"each pick holds only at its own {name}; give yours with --{name.replace('_', '-')}"
+            for name in varying(found, conditions)
+            if name not in asked
+        ]
+
+    def _notes_on_the_rest(self, none_qualifies: bool) -> list[str]:
+        evidence, notes = self.evidence, []
+        if too_short := int(evidence.too_few_samples.sum()):
+            neediest = max(self.question.statistics, key=lambda each: each.fewest_samples)
+            notes.append(
+                f"{counted(too_short, 'measured configuration')} had too few samples to prove anything: "
+                f"{neediest.title} needs {neediest.fewest_samples}; measure for longer, or lower latency_count"
+            )
+        unworkable = (evidence.table["runs"].to_numpy() == 0) & (
+            evidence.chance_of_evidence < self.question.least_chance
+        )
+        if unworkable.any():
+            notes.append(
+                f"{unworkable.sum():,} are left out as they lie near tests that failed or proved nothing"
+            )
+        if left_out := int((self._likely & ~self.allowed).sum()):
+            notes.append(
+                f"{left_out:,} that may qualify lie outside the measured range; add --extrapolate to see them"
+            )
+        elif none_qualifies and self._known.any() and not self.allowed.any():
+            notes.append(
+                "every candidate lies outside the measured range; add --extrapolate to judge them anyway"
+            )
+        return notes
+
+    def _blocking(self) -> list[dict[str, Any]]:
+        """The requirements that nothing meets; else those that alone stand in the way; else all of them."""
+        requirements = self.question.requirements
+
+        def qualifying(some: list[Requirement]) -> int:
+            return int((self.allowed & (self.evidence.chance(some) >= self.question.least_chance)).sum())
+
+        counts: list[dict[str, Any]] = [
+            {
+                "requirement": each.text,
+                "meet_it": qualifying([each]),
+                "meet_the_others": qualifying([other for other in requirements if other != each]),
+            }
+            for each in requirements
+        ]
+        impossible = [count for count in counts if not count["meet_it"]]
+        return impossible or [count for count in counts if count["meet_the_others"]] or counts
+
+    def _nearest(self) -> list[dict[Any, Any]]:
+        allowed = np.flatnonzero(self.allowed)
+        order = np.lexsort([-self.chance[allowed], -np.minimum(self._margin[allowed], 0)])
+        return self._picks(allowed[order[:NEAREST_MISSES]]).to_dict("records")

@@ -13,7 +13,8 @@ from ddsq.spec.frames import completed, typed_column, values_of
 from ddsq.spec.parameters import Parameter, Role
 from ddsq.spec.requirements import Constraint
 from ddsq.spec.space import Axis, Space, between, in_order
-from ddsq.spec.standard import WORKLOAD
+from ddsq.spec.standard import BASE_PROFILE, WORKLOAD
+from ddsq.store.versions import WORKLOAD_VERSION
 from ddsq.workloads.registry import built_in_workloads
 
 #: A larger space is searched at values that lie evenly on each parameter's scale, or else at random.
@@ -22,7 +23,6 @@ GRID_SIZE = 200_000
 COARSE_STEPS = 48
 #: An axis of up to this many values, such as a count of subscribers, is not made coarse.
 SHORT_AXIS = 500
-VERSION = "workload_version"
 
 
 def known_space(declarations: Declarations, campaign: Campaign | None, rows: pd.DataFrame) -> Space:
@@ -34,12 +34,12 @@ def known_space(declarations: Declarations, campaign: Campaign | None, rows: pd.
     method = campaign.sampling.method if campaign else "list"
     if len(rows) and method in ("list", "tune"):
         for parameter in declarations.parameters:
-            if parameter.name in rows and parameter.name != VERSION:
+            if parameter.name in rows and parameter.name != WORKLOAD_VERSION.name:
                 axes[parameter.name] = measured_axis(parameter, rows, parameter.role is Role.LOAD)
     if campaign and method != "list":
         axes |= campaign.space.axes
-        if campaign.base_profiles and len(rows):
-            axes["base_profile"] = measured_axis(declarations.parameter("base_profile"), rows, False)
+        if campaign.base_profiles:
+            axes[BASE_PROFILE.name] = in_order([each.label for each in campaign.base_profiles.values()])
     return Space.of(declarations, axes)
 
 

@@ -1,68 +1,34 @@
 """Measure a few configurations now, ahead of whatever is queued."""
 
-import logging
-from contextlib import suppress
-from itertools import count
-from typing import TYPE_CHECKING
+import pandas as pd
 
-from ddsq.campaign.limits import LIMITS
-from ddsq.errors import InputError, QueueError
+from ddsq.api.campaigns import measure_now
+from ddsq.api.context import open_store
+from ddsq.errors import QueueError
 from ddsq.jobs import Progress
-from ddsq.queue.deployment import Deployment
-from ddsq.queue.ledger import RedisAwayError
-from ddsq.queue.producer import enqueue, stored_campaign
-from ddsq.queue.status import State
-from ddsq.spec.configuration import PARAMETERS, Configuration, checked_name
-from ddsq.store.datasets import load_dataset
-from ddsq.tables.files import parse_configurations
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-log = logging.getLogger(__name__)
+from ddsq.spec.frames import to_configurations
+from ddsq.store.datasets import has_dataset, load_dataset
+from ddsq.store.records import load_campaign
+from ddsq.tables.configurations import parse_configurations
 
 
-def confirm(name: str, picks: "pd.DataFrame", progress: Progress | None = None) -> "pd.DataFrame":
+def confirm(name: str, picks: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
     """Run each row of `picks` as the campaign `name` ran its tests, and add the results to its dataset.
 
     Returns the new rows in the order of `picks`. A test that failed has no results in its row.
     """
-    settings = parse_configurations(picks, "picks")[list(PARAMETERS)].reset_index(drop=True)
-    configurations = [Configuration(*map(int, row)) for row in settings.itertuples(index=False)]
-    with Deployment() as deployment:
-        ledger, store = deployment.ledger, deployment.store
-        campaign = stored_campaign(ledger, store, checked_name(name))
-        if not campaign:
-            raise QueueError(
-                f"{name} was only imported, so it has no testbed to confirm on; submit a campaign of that name"
-            )
-        for parameter, value in {pair for c in configurations for pair in c._asdict().items()}:
-            if refusal := LIMITS[campaign.workload].refusal(parameter, value):
-                raise InputError(refusal)
-        testbed_file = deployment.find_testbed(campaign.testbed)
-        enqueue(ledger, store, campaign, [], attended=bool(deployment.stack), purpose="register")
-        taken, tests = set(ledger("ended", name=name)), []
-        for configuration in configurations:
-            repeats = (campaign.test_of(configuration)._replace(repeat=n).id for n in count(1))
-            tests.append(next(test for test in repeats if test not in taken))
-            taken.add(tests[-1])
-        ledger("hurry", name=name, tests=tests)
-        deployment.serve(campaign.testbed, testbed_file)
-        _await(deployment, name, tests, progress or (lambda done, total: None))
-        rows = load_dataset(store, name).set_index("result_id").reindex(tests).reset_index()
-    return rows.assign(**{parameter: settings[parameter] for parameter in PARAMETERS})
-
-
-def _await(deployment: Deployment, name: str, tests: list[str], progress: Progress) -> None:
-    """Until the tests are stored and, since a local stack ends with this call, the models have learnt them."""
-    said: set[str] = set()
-    awaited = len(tests)
-    for status in deployment.follow(name):
-        if not awaited and not (deployment.stack and status.state is State.TRAINING):
-            return
-        for trouble in set(status.troubles) - said:
-            log.warning("%s", trouble)
-            said.add(trouble)
-        with suppress(RedisAwayError):
-            awaited = deployment.ledger("awaited", name=name, tests=tests)
-        progress(len(tests) - awaited, len(tests))
+    store = open_store()
+    if not (record := load_campaign(store, name)):
+        raise QueueError(
+            f"{name} was only imported, so it has no testbed to confirm on; submit a campaign of that name"
+        )
+    campaign = record[0]
+    settings = parse_configurations(picks, campaign.declarations, "picks")
+    fixed = {parameter: axis[0] for parameter, axis in campaign.space.axes.items() if len(axis) == 1}
+    configurations = [fixed | each for each in to_configurations(campaign.declarations, settings)]
+    duration_sec = None
+    if campaign.sampling.method == "tune" and has_dataset(store, name):
+        duration_sec = int(load_dataset(store, name, ["duration_sec"])["duration_sec"].max())
+    ids = measure_now(name, configurations, duration_sec, progress)
+    rows = load_dataset(store, name) if has_dataset(store, name) else pd.DataFrame(columns=["result_id"])
+    return rows.set_index("result_id").reindex(ids).reset_index().assign(**settings)

@@ -34,6 +34,15 @@ Minimise = Annotated[
 Candidates = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Consider only the configurations in this table.")
 ]
+Chance = Annotated[
+    float | None, typer.Option(help="The least chance of meeting the requirements.  [default: 0.8]")
+]
+Extrapolate = Annotated[
+    bool, typer.Option("--extrapolate", help="Also consider what lies outside the measured range.")
+]
+ModelKind = Annotated[
+    str | None, typer.Option("--model", help="auto, forest or linear.  [default: the kind trained last]")
+]
 
 
 def parse_where(texts: list[str] | None) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ddsq.cli.output import note, print_table
@@ -9,91 +10,176 @@ from ddsq.cli.output import note, print_table
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNITS = {"mbps": " Mbit/s", "per_sec": "/s", "percentage": "%"}
-#: The header of each parameter's column, and its wording in a sentence.
-_PARAMETERS = {
-    "bytes": "{} B",
-    "pubs": "{} pub",
-    "subs": "{} sub",
-    "reliability": "{}",
-    "cast": "{}",
-    "durability": "{}",
-}
+    from ddsq.spec.declarations import Declarations
+    from ddsq.spec.metrics import Metric
+
+Row = Mapping[Any, Any]
+
+
+def write_configurations(configurations: "pd.DataFrame", path: Path | None) -> None:
+    from ddsq.spec.units import counted
+    from ddsq.tables.files import write_table
+
+    if path:
+        write_table(configurations, path)
+        note(f"wrote {counted(len(configurations), 'configuration')} to {path}")
 
 
 def print_configurations(
-    rows: Sequence[Mapping[str, Any]], more: Mapping[str, Sequence[str]] | None = None, title: str = ""
+    declarations: "Declarations",
+    rows: Sequence[Row],
+    more: Mapping[str, Sequence[str]] | None = None,
+    title: str = "",
 ) -> None:
     """A numbered table with `more` columns. What all rows share goes above it, to keep it narrow."""
-    from ddsq.spec.units import DURABILITIES
-
-    cells = [
-        [
-            *(f"{row[name]:,}" for name in ("datalen_bytes", "pub_count", "sub_count")),
-            "reliable" if row["reliability"] else "best_effort",
-            "multicast" if row["multicast"] else "unicast",
-            DURABILITIES[row["durability"]],
-        ]
-        for row in rows
-    ]
+    more = more or {}
     columns: dict[str, Sequence[Any]] = {"#": [row.get("pick", rank) for rank, row in enumerate(rows, 1)]}
     shared = []
-    for (header, wording), values in zip(_PARAMETERS.items(), zip(*cells, strict=True), strict=True):
-        if len(set(values)) > 1:
-            columns[header] = values
-        else:
-            shared.append(wording.format(values[0]))
-    if heading := ": ".join(filter(None, (title, f"all with {', '.join(shared)}" * bool(shared)))):
+    for parameter in declarations.parameters:
+        if parameter.name in rows[0] and parameter.name not in more:
+            values = [parameter.format(row[parameter.name]) for row in rows]
+            if len(set(values)) > 1:
+                columns[parameter.name] = values
+            else:
+                shared.append(f"{parameter.name}={values[0]}")
+    parts = [title] if title else []
+    if shared:
+        parts.append(f"all with {', '.join(shared)}")
+    if heading := ": ".join(parts):
         print(heading[0].upper() + heading[1:])
-    columns.update(more or {})
+    columns.update(more)
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def print_recommendations(found: "pd.DataFrame", top: int = 10) -> None:
+def print_recommendations(declarations: "Declarations", found: "pd.DataFrame", top: int = 10) -> None:
     """The first `top` rows of `ddsq.recommend`; or, if it has none, what blocks and the nearest misses."""
-    from ddsq.store.columns import RESULT_COLUMNS
-
-    about = found.attrs
-    for text in about["notes"]:
-        note(text)
-    searched = f"{about['searched']:,} configurations searched"
-    wanted = " and ".join(about["requirements"])
-    if len(found):
-        rows = found.head(top).to_dict("records")
-        order = f"{about['objective']} first" if about["objective"] else "safest first"
-        print(f"{len(found):,} of the {searched} {f'meet {wanted}' if wanted else 'qualify'}; {order}.")
-    else:
-        rows = about["nearest"]
-        print(f"None of the {searched} qualifies.")
-        for blocker in about["blocking"]:
-            print(f"Blocked by {blocker['requirement']}: {_why(blocker, about)}.")
-    if not rows:
+    if not _introduce(declarations, found):
         return
-    more = {column: [_estimate(row, column) for row in rows] for column in found if column in RESULT_COLUMNS}
-    print_configurations(rows, {**more, "chance": list(map(_chance, rows))}, "nearest misses" * found.empty)
-    if any(row["basis"] != "measured" for row in rows):
-        print("A ~ marks a prediction, with its 90% interval.")
+    about = found.attrs
+    order = f"{about['objective']} first" if about["objective"] else "safest first"
+    print(f"{len(found):,} of the {about['searched']:,} configurations searched {_meet(about)}; {order}.")
+    rows, more = found.head(top).to_dict("records"), {}
+    direction, _, objective = (about["objective"] or "").partition(" ")
+    if objective in declarations.names and objective in rows[0]["edge_of_data"].split():
+        beyond = "at least" if direction == "most" else "at most"
+        shown = declarations.parameter(objective).format
+        print(f"The data ends there: the {direction} {objective} is {beyond} {shown(rows[0][objective])}.")
+        more[objective] = [
+            f"{beyond} {shown(row[objective])}"
+            if row[objective] == rows[0][objective]
+            else shown(row[objective])
+            for row in rows
+        ]
+    _print_picks(declarations, rows, more)
 
 
-def print_confirmation(picks: "pd.DataFrame", runs: "pd.DataFrame") -> None:
-    """Rows of `ddsq.recommend` beside the results that `ddsq.confirm` returned for them."""
-    from ddsq.advice.comparison import compare
+def print_capacities(declarations: "Declarations", found: "pd.DataFrame", top: int) -> None:
+    if not _introduce(declarations, found):
+        return
+    about = found.attrs
+    load = declarations.parameter(about["objective"].partition(" ")[2])
+    print(
+        f"The most {load.name} that can {_meet(about)}, for {len(found):,} of {about['choices']:,} choices."
+    )
+    rows = found.head(top).to_dict("records")
+    limits = [("at least " if row["at_least"] else "") + load.format(row[load.name]) for row in rows]
+    _print_picks(declarations, rows, {load.name: limits})
+    if any(row["at_least"] for row in rows):
+        print('"At least" marks where the data ends before the requirements break.')
 
-    compared = compare(picks, runs)
+
+def print_front(declarations: "Declarations", found: "pd.DataFrame", top: int) -> None:
+    """Both ends of the front, and points evenly between."""
+    if not _introduce(declarations, found):
+        return
+    about = found.attrs
+    print(
+        f"{len(found):,} of the {about['searched']:,} configurations searched are unbeaten in {about['objective']}."
+    )
+    chosen = sorted({round(step * (len(found) - 1) / max(top - 1, 1)) for step in range(top)})
+    _print_picks(
+        declarations, found.iloc[chosen].assign(pick=[each + 1 for each in chosen]).to_dict("records")
+    )
+
+
+def print_confirmation(declarations: "Declarations", compared: "pd.DataFrame") -> None:
+    """The rows of `advice.confirming.beside_runs`."""
     rows = compared.to_dict("records")
+    metrics = [declarations.statistics[row["column"]].metric for row in rows]
     more = {
         "requirement": [row["requirement"] or row["column"] for row in rows],
-        "predicted": [
-            _marked(row, amount(row["column"], row["predicted"], row["low"], row["high"])) for row in rows
+        "expected": [
+            f"{amount(metric, row['predicted'], row['low'], row['high'])}, "
+            + ("measured earlier" if row["basis"] == "measured" else row["basis"])
+            for metric, row in zip(metrics, rows, strict=True)
         ],
-        "measured": list(map(_outcome, rows)),
+        "measured now": list(map(_outcome, metrics, rows)),
     }
-    print_configurations(rows, more, "confirming runs")
+    print_configurations(declarations, rows, more, "confirming runs")
     held = compared.groupby("pick")["held"].all()
     print(f"{held.sum()} of {len(held)} confirmed on the testbed.")
 
 
-def _why(blocker: Mapping[str, Any], about: Mapping[str, Any]) -> str:
+def _meet(about: Row) -> str:
+    return f"meet {' and '.join(about['requirements'])}" if about["requirements"] else "qualify"
+
+
+def _introduce(declarations: "Declarations", found: "pd.DataFrame") -> bool:
+    """Print the notes and, if nothing was found, why. Returns whether anything was."""
+    about = found.attrs
+    for text in about["notes"]:
+        note(text)
+    if len(found):
+        return True
+    print(f"None of the {about['searched']:,} configurations searched qualifies.")
+    for blocker in about["blocking"]:
+        print(f"Blocked by {blocker['requirement']}: {_why(blocker, about)}.")
+    if about["nearest"]:
+        _print_picks(declarations, about["nearest"], title="nearest misses")
+    return False
+
+
+def _print_picks(
+    declarations: "Declarations",
+    rows: Sequence[Row],
+    first: Mapping[str, list[str]] | None = None,
+    title: str = "",
+) -> None:
+    from ddsq.spec.units import format_quantity
+
+    more = dict(first or {})
+    for column, statistic in declarations.statistics.items():
+        if f"{column}_low" in rows[0]:
+            more[column] = [
+                _marked(
+                    row, amount(statistic.metric, row[column], row[f"{column}_low"], row[f"{column}_high"])
+                )
+                for row in rows
+            ]
+    if any(metric.kind in ("loss", "delivery") for metric in declarations.metrics):
+        losses = [round(row["loss_percent"], 4) for row in rows]
+        more["loss"] = [
+            "not known" if math.isnan(loss) else _marked(row, format_quantity(loss, "%"))
+            for row, loss in zip(rows, losses, strict=True)
+        ]
+    if any(metric.samples for metric in declarations.metrics):
+        more["samples"] = list(map(_samples, rows))
+    more["chance"] = list(map(_chance, rows))
+    saturated = [row["under_saturation"] for row in rows]
+    remarks = [_remarks(row, say_saturation=not all(saturated)) for row in rows]
+    if any(remarks):
+        more["remarks"] = remarks
+    print_configurations(declarations, rows, more, title)
+    if any(row["basis"] != "measured" for row in rows):
+        print("A ~ marks a prediction, with its 90% interval.")
+    if any(saturated):
+        which = "These are" if all(saturated) else "Some are"
+        print(
+            f"{which} under saturation: publishers send as fast as they can, so latency is mostly queueing."
+        )
+
+
+def _why(blocker: Row, about: Row) -> str:
     alone, without = blocker["meet_it"], blocker["meet_the_others"]
     reason = (
         f"{alone:,} meet it, but not together with the rest"
@@ -103,40 +189,54 @@ def _why(blocker: Mapping[str, Any], about: Mapping[str, Any]) -> str:
     return f"{reason}; without it {without:,} would qualify" if len(about["requirements"]) > 1 else reason
 
 
-def _chance(row: Mapping[str, Any]) -> str:
+def _samples(row: Row) -> str:
+    if not math.isnan(row["samples"]):
+        return f"{row['samples']:,.0f}"
+    return "not recorded" if row["runs"] else "-"
+
+
+def _chance(row: Row) -> str:
+    from ddsq.spec.units import counted
+
     if row["basis"] == "measured":
-        return f"met in {round(row['chance'] * row['runs'])} of {row['runs']} run{'s' * (row['runs'] > 1)}"
-    chance = ">99%" if row["chance"] > 0.99 else "<1%" if row["chance"] < 0.01 else f"{row['chance']:.0%}"
-    remarks = [row["basis"]] * (row["basis"] != "predicted") + ["extrapolated"] * row["extrapolated"]
-    return ", ".join([chance, *remarks])
+        return f"met in {round(row['chance'] * row['runs'])} of {counted(row['runs'], 'run')}"
+    if row["chance"] > 0.99:
+        return ">99%"
+    return "<1%" if row["chance"] < 0.01 else f"{row['chance']:.0%}"
 
 
-def _outcome(row: Mapping[str, Any]) -> str:
+def _remarks(row: Row, say_saturation: bool) -> str:
+    remarks = []
+    if row["basis"] == "partly measured":
+        remarks.append(row["basis"])
+    if row["extrapolated"]:
+        remarks.append("extrapolated")
+    elif row["edge_of_data"]:
+        remarks.append(f"edge of the data in {', '.join(row['edge_of_data'].split())}")
+    if say_saturation and row["under_saturation"]:
+        remarks.append("under saturation")
+    return "; ".join(remarks)
+
+
+def _outcome(metric: "Metric", row: Row) -> str:
     if math.isnan(row["measured"]):
         return "no result"
-    verdict = ", held" if row["held"] else ", MISSED"
-    return amount(row["column"], row["measured"]) + verdict * bool(row["requirement"])
+    value = metric.format(row["measured"])
+    if row["too_few"]:
+        return f"{value}, UNPROVEN on {row['samples']:,.0f} samples"
+    if not row["requirement"]:
+        return value
+    return f"{value}, held" if row["held"] else f"{value}, MISSED"
 
 
-def _estimate(row: Mapping[str, Any], column: str) -> str:
-    return _marked(row, amount(column, row[column], row[f"{column}_low"], row[f"{column}_high"]))
-
-
-def _marked(row: Mapping[str, Any], text: str) -> str:
+def _marked(row: Row, text: str) -> str:
     return text if row["basis"] == "measured" else f"~{text}"
 
 
-def amount(column: str, value: float, low: float = 0, high: float = 0) -> str:
-    """To three figures, with a unit and any range: `12.9 ms (6.75–22.6)`."""
-    worth, unit = 1.0, next((unit for word, unit in _UNITS.items() if word in column), "")
-    if column.startswith("latency_us"):
-        worth, unit = (1e6, " s") if value >= 1e6 else (1e3, " ms") if value >= 1e3 else (1, " µs")
-
-    def figures(number: float) -> str:
-        return f"{number / worth:,.0f}" if number / worth >= 100 else f"{round(number / worth, 4):.3g}"
-
-    return (
-        figures(value)
-        + unit
-        + (f" ({figures(low)}–{figures(high)})" if figures(low) != figures(high) else "")
-    )
+def amount(metric: "Metric", value: float, low: float, high: float) -> str:
+    """With any range: `12.9 ms (6.75 ms–22.6 ms)`."""
+    if math.isnan(value):
+        return "no result"
+    if metric.format(low) == metric.format(high):
+        return metric.format(value)
+    return f"{metric.format(value)} ({metric.format(low)}–{metric.format(high)})"

@@ -23,6 +23,7 @@ class Declarations(Settings):
 
     parameters: tuple[Parameter, ...] = ()
     metrics: tuple[Metric, ...] = ()
+    vendor: str = ""  #: of a user's own program: the built-in workload whose settings and profile it takes
 
     @model_validator(mode="after")
     def _columns_are_distinct(self) -> Self:
