@@ -38,7 +38,7 @@ HISTORY_DEPTH = Parameter(
 )
 TRANSPORT = Parameter(
     name="transport",
-    choices={"udp": "udp", "shared_memory": "shared_memory"},
+    choices={name: name for name in ("udp", "shared_memory", "udp_and_shared_memory")},
     spellings={"udpv4": "udp", "shm": "shared_memory", "shmem": "shared_memory"},
 )
 MAX_DATAGRAM_BYTES = _BYTES.but(
@@ -63,11 +63,8 @@ ASYNCHRONOUS = Parameter(
     name="asynchronous",
     description="A thread of the middleware sends, so a write returns at once.",
     type="boolean",
-    default=0,
 )
-BATCHING = Parameter(
-    name="batching", description="Small messages share a datagram.", type="boolean", default=0
-)
+BATCHING = Parameter(name="batching", description="Small messages share a datagram.", type="boolean")
 
 CLOCK_ERROR_US = Metric(
     name="clock_error_us",

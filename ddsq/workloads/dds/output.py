@@ -1,0 +1,29 @@
+"""What one participant printed."""
+
+import json
+from typing import Any, NamedTuple
+
+from ddsq.errors import InputError
+
+
+class ParticipantOutput(NamedTuple):
+    name: str
+    rows: dict[
+        str, list[list[int]]
+    ]  #: by topic: the second, running totals, and perhaps latency's mean and worst
+    result: dict[str, Any]  #: its last line
+
+
+def parse_output(name: str, printed: bytes) -> ParticipantOutput:
+    """Raises InputError unless it is whole."""
+    try:
+        *lines, result = json.loads(b"[" + b",".join(printed.splitlines()) + b"]")
+    except ValueError:
+        raise InputError(f"the output of {name} is empty or damaged") from None
+    if not isinstance(result, dict):
+        raise InputError(f"the output of {name} ends before its result")
+    rows: dict[str, list[list[int]]] = {topic: [] for topic in result["topics"]}
+    for line in lines:
+        if isinstance(line, list):
+            rows[line[0]].append(line[1:])
+    return ParticipantOutput(name, rows, result)
