@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ddsq.cli import models_output
-from ddsq.cli.options import AsJson, DatasetName, Output, Pool, Where, parse_where
+from ddsq.cli.options import (
+    AsJson,
+    DatasetName,
+    Output,
+    ParameterFlags,
+    Pool,
+    Where,
+    parameter_flags,
+    parse_where,
+)
 from ddsq.cli.output import note, print_json, progress_bar
 from ddsq.errors import InputError
 
@@ -42,19 +51,13 @@ def train(
         note(text)
 
 
-@app.command()
+@app.command(cls=ParameterFlags)
 def predict(
     context: typer.Context,
     name: DatasetName,
     configs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV or Parquet table, one configuration a row.")
+        Path | None, typer.Option(metavar="FILE", help="A table with one configuration in each row.")
     ] = None,
-    datalen_bytes: Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 512 or 32KB.")] = None,
-    pub_count: Annotated[str | None, typer.Option(metavar="N")] = None,
-    sub_count: Annotated[str | None, typer.Option(metavar="N")] = None,
-    reliability: Annotated[str | None, typer.Option(metavar="0|1", help="Or best_effort, reliable.")] = None,
-    multicast: Annotated[str | None, typer.Option(metavar="0|1", help="Or unicast, multicast.")] = None,
-    durability: Annotated[str | None, typer.Option(metavar="0-3", help="Or volatile, and so on.")] = None,
     output: Output = None,
     model: Annotated[
         str | None, typer.Option(help="auto, forest or linear.  [default: the kind trained last]")
@@ -62,15 +65,20 @@ def predict(
     metrics: Metrics = None,
     as_json: AsJson = False,
 ) -> None:
-    """Predict every statistic, with 90% intervals, for a table of configurations or for one given by flags."""
+    """Predict every statistic, with 90% intervals, for a table of configurations or for those given by flags."""
     from ddsq.api import models
+    from ddsq.cli.models_predictions import print_predictions
 
-    predicted = models.predict(name, _configurations(configs, context.params), model, metrics)
+    flags = parameter_flags(context)
+    if configs and flags:
+        raise InputError("give --configs or the parameters' flags, not both")
+    answers = models.answers(name, configs or flags, model, metrics)
+    predicted = answers.predictions
     _write(predicted, output, "predictions")
     if as_json:
         print_json({**predicted.attrs, "predictions": predicted})
     elif not output:
-        models_output.print_predictions(predicted)
+        print_predictions(answers)
     for text in predicted.attrs["notes"]:
         note(text)
 
@@ -95,7 +103,7 @@ def evaluate(
     pool: Pool = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score the models on configurations that they did not see: latency and throughput, unless told."""
+    """Score the models on configurations that they did not see: by default on latency and throughput."""
     from ddsq.api import models
 
     with progress_bar("evaluating") as progress:
@@ -135,33 +143,10 @@ def reproduce(
     note(f"drew the figures in {figures}")
 
 
-def _configurations(path: Path | None, flags: dict) -> "pd.DataFrame":
-    import pandas as pd
-
-    from ddsq.spec.configuration import PARAMETERS
-    from ddsq.spec.units import PARSERS
-    from ddsq.tables.files import read_configurations
-
-    options = {name: "--" + name.replace("_", "-") for name in PARAMETERS}
-    missing = [option for name, option in options.items() if flags[name] is None]
-    if path:
-        if len(missing) < len(options):
-            raise InputError("give --configs or one configuration by flags, not both")
-        return read_configurations(path)
-    if missing:
-        raise InputError(f"give --configs FILE, or one whole configuration: add {', '.join(missing)}")
-    values = {}
-    for name, option in options.items():
-        try:
-            values[name] = PARSERS[name](flags[name])
-        except InputError as error:
-            raise InputError(f"{option}: {error}") from None
-    return pd.DataFrame([values])
-
-
 def _write(frame: "pd.DataFrame", path: Path | None, noun: str) -> None:
+    from ddsq.spec.units import counted
     from ddsq.tables.files import write_table
 
     if path:
         write_table(frame, path)
-        note(f"wrote {len(frame):,} {'row' if len(frame) == 1 else 'rows'} of {noun} to {path}")
+        note(f"wrote {counted(len(frame), 'row')} of {noun} to {path}")

@@ -1,17 +1,15 @@
-"""How the model commands print."""
+"""How `train`, `evaluate` and `reproduce` print."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ddsq.cli.output import note, print_table
-from ddsq.spec.configuration import PARAMETERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_SHOWN = 20
-#: The mean, and the tail that hurts. Other metrics show their mean.
-SHOWN = {"latency_us": ("mean", "99"), "avg_throughput_mbps": ("mean", "1")}
+#: The statistics whose scores are printed: the mean or the single number, and the tails.
+SCORED = ("", "mean", "1", "99")
 
 
 def print_trained(trained: "pd.DataFrame") -> None:
@@ -28,30 +26,9 @@ def print_trained(trained: "pd.DataFrame") -> None:
             for row in trained.itertuples()
         ),
     )
-    print("Scores are for each metric's mean, on held-out configurations. A log error of 0.1 is about 10%.")
-
-
-def print_predictions(predicted: "pd.DataFrame") -> None:
-    metrics, rows = list(predicted.attrs["models"]), predicted.head(MOST_SHOWN).to_dict("records")
-    if len(rows) == 1:
-        statistics = ("mean", "1", "50", "99")
-        cells = [
-            (metric, *(_ranged(rows[0], f"{metric}_{each}") for each in statistics)) for metric in metrics
-        ]
-        print_table(("metric", "mean", "p1", "median", "p99"), cells)
-    else:
-        main = [metric for metric in metrics if metric in SHOWN] or metrics[:2]
-        columns = [f"{metric}_{each}" for metric in main for each in SHOWN.get(metric, ["mean"])][:3]
-        print_table(
-            ("bytes", "pubs", "subs", "rel", "mc", "dur", *columns, "extrapolated"),
-            (
-                (*map(row.get, PARAMETERS), *(_ranged(row, each) for each in columns), row["extrapolated_in"])
-                for row in rows
-            ),
-        )
-    kinds = " and ".join(sorted(set(predicted.attrs["models"].values())))
-    rest = f"all {len(predicted):,} rows and " * (len(predicted) > MOST_SHOWN)
-    print(f"By the {kinds} model, with 90% intervals in brackets. -o FILE writes {rest}every statistic.")
+    print(
+        "Scores are on held-out configurations, for a distribution's mean. A log error of 0.1 is about 10%."
+    )
 
 
 def print_evaluation(scores: "pd.DataFrame") -> None:
@@ -64,11 +41,15 @@ def print_evaluation(scores: "pd.DataFrame") -> None:
     for split, part in scores.groupby("split", sort=False):
         lines = [
             (
-                *((f"{metric}_{statistic}", f"{row.rows:,}", _score(row.noise)) if not place else [""] * 3),
+                *(
+                    ("", "", "")
+                    if place
+                    else (f"{metric}_{statistic}".rstrip("_"), f"{row.rows:,}", _score(row.noise))
+                ),
                 *(row.model, _score(row.log_error), _score(row.r2), _number(row.rmse), f"{row.coverage:.0%}"),
             )
             for (metric, statistic), models in part.groupby(["metric", "statistic"], sort=False)
-            if statistic in SHOWN.get(metric, ["mean"])
+            if statistic in SCORED
             for place, row in enumerate(models.itertuples())
         ]
         print_table(
@@ -105,12 +86,6 @@ def print_reproduction(scores: "pd.DataFrame") -> None:
         "As in the paper, each cell takes the transform that is best on its test rows, repeats of a test row"
     )
     print("may be in training, and `log` drops rows that hold a zero. `ddsq evaluate` does none of this.")
-
-
-def _ranged(row: dict[str, Any], column: str) -> str:
-    if column not in row:
-        return "-"
-    return "{} ({} to {})".format(*(_number(row[column + end]) for end in ("", "_low", "_high")))
 
 
 def _number(value: float) -> str:

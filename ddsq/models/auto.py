@@ -1,136 +1,113 @@
 """The default model: how it is fitted. `auto_predictor` says how its parts combine."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
-from scipy.stats import kruskal
 from sklearn.ensemble import ExtraTreesRegressor
 
-from ddsq.models.auto_predictor import AutoPredictor, Scale
-from ddsq.models.cells import cells_of
+from ddsq.models.auto_predictor import MEMBERS, AutoPredictor, trend_at
+from ddsq.models.distribution import representatives
+from ddsq.models.encoding import Encoding, configuration_groups, grouped_folds
 from ddsq.models.estimator import MetricRegressor
-from ddsq.models.features import grouped_folds, load_features, representatives
+from ddsq.models.features import Features
+from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.intervals import log_floor
-from ddsq.models.model import predicted
-from ddsq.models.process import Process
+from ddsq.models.load import Load
+from ddsq.models.regression import Examples, Learnt
+from ddsq.models.scale import topic_of
 from ddsq.models.trees import Trees
-from ddsq.models.trend import CONTRASTS, Trend, regimes
+from ddsq.models.trend import KINDS, Trend
 
-TREES = 80
-TREES_PER_FOLD = 16
-NEIGHBOURS = 4  # the cell itself among them
-STALL = 2.5  # in log units above the neighbours
+TREES = 60
+TREES_PER_FOLD = 12
+#: With more cells than this, kernel settings cannot fit the held-out ones by chance, so folds borrow them.
+FEW_CELLS = 100
+ERROR_POWER = 4
 
 
 class AutoRegressor(MetricRegressor):
-    """A bottleneck trend, corrected by extra trees and Gaussian processes. The first statistic leads.
+    """Extra trees and Gaussian processes, around a bottleneck trend where the parameters allow one.
 
-    Durabilities are pooled unless keeping them apart lowers the held-out error by a standard error.
+    Members weigh more the better they predict held-out configurations. The first statistic leads.
     """
 
-    def _learn(self, x: np.ndarray, y: np.ndarray) -> None:
-        best = _trial(self.metric, x, y, by_durability=False)
-        if _differs_by_durability(x, best.errors):
-            apart = _trial(self.metric, x, y, by_durability=True)
-            gain = (np.abs(best.errors) - np.abs(apart.errors)).mean(axis=1)
-            if gain.mean() > gain.std() / np.sqrt(len(gain)):
-                best = apart
-        self.predictor_, self.held_out_, self.held_out_spread_, _ = best
-        self.settings_ = {"by_durability": best.predictor.by_durability}
+    _shapes_values = True
+
+    def _learn(self, examples: Examples) -> Learnt:
+        features = Features.of(Encoding.of(examples.declarations, examples.frame), examples.frame)
+        kind = _trend_kind(examples, features)
+        whole = _fit(examples, features, kind, TREES)
+        like = whole if len(whole.trees.values) > FEW_CELLS else None
+        y, folds = examples.amounts, grouped_folds(configuration_groups(examples.frame))
+        parts, members = [], np.empty((len(MEMBERS), *y.shape))
+        for fold in folds:
+            partial = _fit(examples.take(~fold), features, kind, TREES_PER_FOLD, like)
+            cells, cell = features.cells(examples.frame[fold])
+            said = partial.opinions(features.transform(cells), trend_at(partial.trend, cells, partial.topic))
+            sizes = np.exp(trend_at(partial.trend, examples.frame[fold], partial.topic))[:, None]
+            members[:, fold] = np.expm1(said.members[:, cell].clip(0, 60)) * partial.knee * sizes
+            parts.append((partial, said, cell, sizes))
+        floor = log_floor(y)
+        errors = np.abs(np.log((members + floor) / (y + floor))).mean(axis=(1, 2)) + 1e-9
+        weights = (errors.min() / errors) ** ERROR_POWER
+        if kind is None:
+            weights[1] = 0
+        weights /= weights.sum()
+        held_out, spread = np.empty((2, *y.shape))
+        for fold, (partial, said, cell, sizes) in zip(folds, parts, strict=True):
+            ratios, spreads = replace(partial, weights=weights).combined(said)
+            held_out[fold], spread[fold] = ratios[cell] * sizes, spreads[cell]
+        settings = {"trend": kind, "weights": dict(zip(MEMBERS, weights.round(2).tolist(), strict=True))}
+        return Learnt(replace(whole, weights=weights), held_out, spread, settings)
 
 
-class _Trial(NamedTuple):
-    predictor: AutoPredictor
-    held_out: np.ndarray
-    spread: np.ndarray
-    errors: np.ndarray  #: of `held_out`, in log units
-
-
-def _trial(metric: str, x: np.ndarray, y: np.ndarray, by_durability: bool) -> _Trial:
-    whole = _fit(metric, x, y, by_durability, TREES)
-    held_out, spread = np.empty((2, *y.shape))
-    for fold in grouped_folds(x):
-        partial = _fit(metric, x[~fold], y[~fold], by_durability, TREES_PER_FOLD, whole.processes)
-        held_out[fold], spread[fold] = predicted(partial, x[fold])
-    floor = log_floor(y)
-    return _Trial(whole, held_out, spread, np.log((y + floor) / (held_out + floor)))
-
-
-def _differs_by_durability(x: np.ndarray, errors: np.ndarray) -> bool:
-    """Whether there is a hint that it does, overall or in one regime. A hint only costs a second trial."""
-    lean = errors.mean(axis=1)
-    for rows in (np.full(len(x), True), *(regimes(x) == regime for regime in range(len(CONTRASTS)))):
-        groups = [lean[rows & (x[:, 5] == level)] for level in np.unique(x[rows, 5])]
-        if len(groups) > 1 and np.ptp(lean[rows]) > 0 and kruskal(*groups).pvalue < 0.05:
-            return True
-    return False
+def _trend_kind(examples: Examples, features: Features) -> str | None:
+    kind = examples.metric.kind
+    if topic_of(examples.metric) in features.topics and kind in KINDS and (examples.amounts[:, 0] > 0).any():
+        return kind
+    return None
 
 
 def _fit(
-    metric: str,
-    x: np.ndarray,
-    y: np.ndarray,
-    by_durability: bool,
-    trees: int,
-    like: list[Process] | None = None,
+    examples: Examples, features: Features, kind: str | None, trees: int, like: AutoPredictor | None = None
 ) -> AutoPredictor:
-    """`like` lends its kernel settings, which are the slow part."""
-    cells, cell = cells_of(x, by_durability)
-    counts = np.bincount(cell)
-    scale = _scale(metric, x, y[:, 0], cell)
-    ratios = y / (scale.known(x) * np.exp(scale.learnt(x)))[:, None]
-    knee, least = _knees(ratios, scale)
+    """`like` lends its kernels, which are the slow part."""
+    topic, y = topic_of(examples.metric), examples.amounts
+    cells, cell = features.cells(examples.frame)
+    counts = np.bincount(cell, examples.weights)
+    trend = _trend(Load.of(examples.frame, topic), y[:, 0], cell, kind) if kind else None
+    ratios = y / np.exp(trend_at(trend, examples.frame, topic))[:, None]
+    knee, least = _knees(ratios, bool(trend))
     logs = np.log1p(ratios / knee)
     middles = _medians(logs, cell)
-    noise = _noise(logs, cell, regimes(cells))
-
-    if metric == "latency_us":
-        middles = _without_stalls(cells, middles, counts)
-    trend, features = scale.learnt(cells)[:, None], load_features(cells)
+    inputs, sizes = features.transform(cells), trend_at(trend, cells, topic)[:, None]
     split_on = representatives(middles)
     forest = ExtraTreesRegressor(trees, random_state=0).fit(
-        features, np.hstack([split_on, split_on + trend]), counts
+        inputs, np.hstack([split_on, split_on + sizes]), counts
     )
-    typical = np.median(middles, axis=0)
-    processes = []
-    for regime in range(len(CONTRASTS)):
-        rows = regimes(cells) == regime
-        settings = like[regime].settings if like else None
-        processes.append(Process.fit(cells[rows], middles[rows] - typical, counts[rows], settings))
-    values = np.hstack([middles, middles**2 + noise, trend])
+    values = np.hstack([middles, middles**2 + _noise(logs, cell), sizes])
+    kernels = [process.kernel for process in like.processes] if like else [True, False]
+    processes = [
+        GaussianProcess.fit(inputs, features.parameters, middles, counts, kernel) for kernel in kernels
+    ]
     return AutoPredictor(
-        scale,
-        knee,
-        least,
-        by_durability,
-        float(cells[:, 0].max()),
-        Trees.of(forest, features, values),
-        typical,
-        processes,
+        features, topic, trend, knee, least, Trees.of(forest, inputs, values), processes, np.full(4, 0.25)
     )
 
 
-def _scale(metric: str, x: np.ndarray, y: np.ndarray, cell: np.ndarray) -> Scale:
-    """Every rate is a throughput per subscriber in other units. Losses and percentages have no trend."""
-    counts_samples = metric.endswith(("samples_per_sec", "received_samples"))
-    is_rate = counts_samples or metric.endswith("throughput_mbps")
-    scale = Scale(np.array([-counts_samples, 0, metric.startswith("total_")]), None)
-    positive = y > 0
-    if not (is_rate or metric == "latency_us") or not positive.any():
-        return scale
-    logs = np.log(np.column_stack([x[:, :3], y / scale.known(x)])[positive])
-    middles = _medians(np.column_stack([logs, x[positive, 3:]]), cell[positive])
-    points = np.column_stack([np.exp(middles[:, :3]), middles[:, 4:]])
-    return Scale(scale.powers, Trend.fit(points, middles[:, 3], is_rate))
+def _trend(load: Load, y: np.ndarray, cell: np.ndarray, kind: str) -> Trend | None:
+    if not (positive := y > 0).any():
+        return None
+    middles = _medians(np.column_stack([np.log(y[positive]), *load.take(positive)]), cell[positive])
+    return Trend.fit(Load(*middles.T[1:]), middles[:, 0], kind)
 
 
-def _knees(ratios: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+def _knees(ratios: np.ndarray, has_trend: bool) -> tuple[np.ndarray, np.ndarray]:
     """Where zeros are common, as in losses or a stalled rate, a log would make far too much of them."""
     has_zeros = (ratios == 0).mean(axis=0) > 0.02
     middle = pd.DataFrame(ratios).where(ratios > 0).median().fillna(1).to_numpy()
-    stalls = has_zeros & (np.median(ratios, axis=0) > 0) & bool(scale.trend)
+    stalls = has_zeros & (np.median(ratios, axis=0) > 0) & has_trend
     return np.where(has_zeros, middle, log_floor(ratios) / 10), 0.003 * stalls
 
 
@@ -138,17 +115,10 @@ def _medians(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
     return pd.DataFrame(values).groupby(cell).median().to_numpy()
 
 
-def _noise(logs: np.ndarray, cell: np.ndarray, regime: np.ndarray) -> np.ndarray:
-    """The variance within each cell, drawn towards that of its regime where it has few results."""
+def _noise(logs: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """The variance within each cell, drawn towards the usual one where it has few results."""
     others = np.bincount(cell)[:, None] - 1
     variance = pd.DataFrame(logs).groupby(cell).var()
-    usual = variance.groupby(regime).transform("median").fillna(0).to_numpy()
-    return (others * variance.fillna(0).to_numpy() + 2 * usual) / (others + 2)
-
-
-def _without_stalls(cells: np.ndarray, middles: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """A test that stalled once gives any latency at all; trees would carry it to everything beyond."""
-    places = load_features(cells)[:, [0, 1, 2, 3, 4, 6]] * [0.5, 1, 1, 10, 10, 3]
-    near = KDTree(places).query(places, np.arange(min(NEIGHBOURS, len(cells))) + 1)[1]
-    limit = np.median(middles[near], axis=1) + STALL
-    return np.where(counts[:, None] > 1, middles, np.minimum(middles, limit))
+    return (others * variance.fillna(0).to_numpy() + 2 * variance.median().fillna(0).to_numpy()) / (
+        others + 2
+    )

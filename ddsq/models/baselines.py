@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
+from ddsq.models.baseline_predictor import BaselinePredictor, Plane, untransformed
+from ddsq.models.distribution import representatives
+from ddsq.models.encoding import configuration_groups, grouped_folds
 from ddsq.models.estimator import MetricRegressor
-from ddsq.models.features import grouped_folds, paper_features, representatives
 from ddsq.models.intervals import log_floor
-from ddsq.models.predictors import BaselinePredictor, Plane, untransformed
 from ddsq.models.ranges import TrainingRange
+from ddsq.models.regression import Examples, Learnt
 from ddsq.models.transforms import SCALERS, TRANSFORMS, scaling
 from ddsq.models.trees import Trees
 
@@ -30,8 +32,10 @@ class _Baseline(MetricRegressor):
     def _regression(self, features: np.ndarray, y: np.ndarray, tuning: bool, **settings: Any) -> Any:
         raise NotImplementedError
 
-    def _learn(self, x: np.ndarray, y: np.ndarray) -> None:
-        features, folds, few = paper_features(x), grouped_folds(x), representatives(y)
+    def _learn(self, examples: Examples) -> Learnt:
+        y, measured = examples.amounts, TrainingRange.of(examples.declarations, examples.frame)
+        features, few = measured.encoding.untransformed(examples.frame), representatives(y)
+        folds = grouped_folds(configuration_groups(examples.frame))
 
         def held_out(y: np.ndarray, folds: list[np.ndarray], transform: str, **settings: Any) -> np.ndarray:
             predicted, transformed = np.full_like(y, np.nan), TRANSFORMS[transform][0](y)
@@ -49,13 +53,13 @@ class _Baseline(MetricRegressor):
 
         # A plain log would have to drop the rows that hold a zero.
         transforms = tuple(name for name in TRANSFORMS if name != "log" or (y > 0).all())
-        self.settings_ = _tuned({"transform": transforms, **self._choices()}, error)
-        self.held_out_, self.held_out_spread_ = held_out(y, folds, **self.settings_), np.ones_like(y)
-        settings = dict(self.settings_)
+        chosen = _tuned({"transform": transforms, **self._choices()}, error)
+        settings = dict(chosen)
         regression = self._regression(
             features, TRANSFORMS[settings.pop("transform")][0](y), False, **settings
         )
-        self.predictor_ = BaselinePredictor(regression, self.settings_["transform"], TrainingRange.of(x))
+        predictor = BaselinePredictor(regression, chosen["transform"], measured)
+        return Learnt(predictor, held_out(y, folds, **chosen), np.ones_like(y), chosen)
 
 
 def _tuned(choices: dict[str, tuple], error: Callable[[dict[str, Any]], float]) -> dict[str, Any]:

@@ -1,71 +1,114 @@
-"""Configurations as numbers. Every `x` in this package is an (n, 6) array in the order of PARAMETERS."""
+"""The inputs of trees and Gaussian processes: the encoded parameters, and what follows from the load.
 
-from typing import Any
+Message sizes and counts that differ by a few percent share a cell. That pools near-repeats, and a search
+over a million configurations touches far fewer cells.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from ddsq.errors import InputError
-from ddsq.spec.configuration import PARAMETERS
+from ddsq.models.encoding import Encoding
+from ddsq.models.load import DATAGRAM_BYTES, LOAD_PARAMETERS, SIZES, Load, has_load
+from ddsq.spec.declarations import in_topic, topics_of
+from ddsq.spec.frames import completed
 
-#: The most that one UDP datagram carries over IPv4. A longer message is split by the middleware.
-DATAGRAM_BYTES = 65_507
-LOAD_FEATURES = (
-    "log_datalen",
-    "log_pubs",
-    "log_subs",
-    "reliability",
-    "multicast",
-    "durability",
-    "fragmented",
-    "log_copies",
-    "log_pairs",
-    "log_load",
-)
+CELLS_PER_DOUBLING = 8
+#: Puts the edge of a cell at the datagram limit, and a count of 1 in the middle of its cell.
+_ORIGINS = (np.log2(DATAGRAM_BYTES) * CELLS_PER_DOUBLING % 1, 0.5, 0.5)
 
 
-def as_matrix(configurations: Any) -> np.ndarray:
-    """`x` from a frame with the columns PARAMETERS, or from rows of six numbers in that order."""
-    if hasattr(configurations, "columns"):
-        if missing := [name for name in PARAMETERS if name not in configurations.columns]:
-            raise InputError(f"the configurations lack the column {', '.join(missing)}")
-        configurations = configurations[list(PARAMETERS)]
-    x = np.asarray(configurations, dtype=float)
-    if x.size == 0:
-        return x.reshape(0, len(PARAMETERS))
-    if x.ndim != 2 or x.shape[1] != len(PARAMETERS):
-        raise InputError(f"each configuration needs six numbers: {', '.join(PARAMETERS)}")
-    if not (np.isfinite(x).all() and (x[:, :3] >= 1).all()):
-        raise InputError("a configuration has a missing value, or a length or count below 1")
-    return x
+@dataclass(frozen=True)
+class Features:
+    encoding: Encoding
+    topics: list[str]  #: those whose load is declared
+    derived: np.ndarray  #: which columns of `_derived` are used: those that vary, and say something new
+    least: np.ndarray  #: of each of them in training
+    span: np.ndarray
+
+    @classmethod
+    def of(cls, encoding: Encoding, frame: pd.DataFrame) -> "Features":
+        topics = [topic for topic in topics_of(frame.columns) or [""] if has_load(frame, topic)]
+        cells = _middles(frame, topics)
+        known, derived = list(encoding.transform(cells).T), _derived(cells, topics)
+        used = []
+        for index, column in enumerate(derived.T):
+            if np.ptp(column) > 1e-9 and not any(_are_alike(column, other) for other in known):
+                used.append(index)
+                known.append(column)
+        derived = derived[:, used]
+        return cls(encoding, topics, np.array(used, np.intp), derived.min(axis=0), np.ptp(derived, axis=0))
+
+    @property
+    def parameters(self) -> list[str]:
+        """The parameter behind each column; for a derived one, a name of its own."""
+        return [*self.encoding.parameters, *(f"derived {index}" for index in self.derived)]
+
+    @property
+    def load_parameters(self) -> set[str]:
+        """Those that derived columns and the trend may follow from."""
+        return {
+            name
+            for topic in self.topics
+            for each in LOAD_PARAMETERS
+            for name in (each.name, in_topic(topic, each.name))
+        }
+
+    def without(self, idle: Collection[str]) -> "Features":
+        columns = [column for column in self.encoding.columns if column.name not in idle]
+        return replace(self, encoding=replace(self.encoding, columns=columns))
+
+    def cells(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """The middle of each cell that occurs, and which of them each row is in."""
+        declarations = self.encoding.declarations
+        used = {*self.encoding.parameters, *self.load_parameters}
+        names = [name for name in declarations.names if name in used]
+        if not set(names) <= set(frame.columns):
+            frame = completed(declarations, frame)
+        middles = _middles(frame[names], self.topics)
+        if not names:
+            return middles[:1], np.zeros(len(frame), np.intp)
+        cell, distinct = pd.factorize(pd.util.hash_pandas_object(middles, index=False).to_numpy())
+        example = np.empty(len(distinct), np.intp)
+        example[cell] = np.arange(len(cell))
+        return middles.iloc[example], cell
+
+    def transform(self, cells: pd.DataFrame) -> np.ndarray:
+        """(cells, columns), each from about 0 to 1 in training."""
+        derived = (_derived(cells, self.topics)[:, self.derived] - self.least) / self.span
+        return np.hstack([self.encoding.transform(cells), derived])
 
 
-def load_features(x: np.ndarray) -> np.ndarray:
-    """The LOAD_FEATURES, (n, 10). Under unicast a message goes on the wire once for each subscriber."""
-    length, pubs, subs = np.log(x[:, :3]).T
-    copies = subs * (1 - x[:, 4])
-    fragmented = x[:, 0] > DATAGRAM_BYTES
-    return np.column_stack(
-        [length, pubs, subs, x[:, 3:], fragmented, copies, pubs + subs, length + pubs + copies]
-    )
+def _middles(frame: pd.DataFrame, topics: list[str]) -> pd.DataFrame:
+    moved = {}
+    for topic in topics:
+        for parameter, origin, values in zip(SIZES, _ORIGINS, Load.of(frame, topic), strict=False):
+            name = in_topic(topic, parameter.name)
+            if name in frame and pd.api.types.is_numeric_dtype(frame[name]):
+                steps = np.ceil(np.log2(values) * CELLS_PER_DOUBLING - origin - 1e-9)
+                middle = np.exp2((steps + origin - 0.5) / CELLS_PER_DOUBLING)
+                moved[name] = frame[name].astype(float).mask(frame[name] >= 1, middle)
+    return frame.assign(**moved)
 
 
-def paper_features(x: np.ndarray) -> np.ndarray:
-    """The parameters as they are, with durability one-hot, (n, 9)."""
-    return np.column_stack([x[:, :5], x[:, 5:] == np.arange(4)])
+def _derived(frame: pd.DataFrame, topics: list[str]) -> np.ndarray:
+    columns, utilisation = [], np.zeros(len(frame))
+    for topic in topics:
+        load = Load.of(frame, topic)
+        burst = load.length * load.publishers * load.copies
+        utilisation += load.utilisation
+        columns += [
+            load.length > DATAGRAM_BYTES,
+            np.log(load.copies),
+            np.log(load.publishers * load.subscribers),
+            np.log(burst),
+            np.log1p(burst * load.rate_hz / 1e5),
+            np.log1p(100 * load.packets_lost),
+        ]
+    return np.column_stack([*columns, np.log1p(10 * utilisation)])
 
 
-def configuration_groups(x: np.ndarray) -> np.ndarray:
-    """For each row, a number from 0 that only the repeats of its configuration share."""
-    return np.unique(x, axis=0, return_inverse=True)[1].ravel()
-
-
-def grouped_folds(x: np.ndarray, count: int = 5) -> list[np.ndarray]:
-    """Masks of held-out rows. Repeats stay together, and the order of the rows does not matter."""
-    groups = configuration_groups(x)
-    fold = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % count
-    return [fold == number for number in np.unique(fold)]
-
-
-def representatives(y: np.ndarray) -> np.ndarray:
-    """Four of the statistics, from first to last. Choosing by these is nearly as good as by all, and quicker."""
-    return y[:, np.unique(np.linspace(0, y.shape[1] - 1, 4).round().astype(int))]
+def _are_alike(column: np.ndarray, other: np.ndarray) -> bool:
+    return bool(np.ptp(other) > 0 and abs(np.corrcoef(column, other)[0, 1]) > 0.9999)

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+TAIL_SHARE = 0.05  # of measurements, beyond each end of an interval
 LEVELS = np.array([0.001, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.999])
-LOW, MIDDLE, HIGH = (int(np.abs(LEVELS - level).argmin()) for level in (0.05, 0.5, 0.95))
+LOW, MIDDLE, HIGH = (int(np.abs(LEVELS - level).argmin()) for level in (TAIL_SHARE, 0.5, 1 - TAIL_SHARE))
 #: Laplace quantiles, -1 and 1 at the interval's ends: the tails that too few results cannot show.
 TAILS = np.sign(LEVELS - 0.5) * -np.log10(2 * np.minimum(LEVELS, 1 - LEVELS))
 ZERO_SHARE = 0.3
+#: In log units, how far off a statistic may be if every result behind it rests on too few samples.
+THIN_DOUBT = 1.0
 ROUNDING = 1e-5  # relative; a constant comes back no closer than this
 
 
@@ -37,31 +40,39 @@ class Calibration:
     floor: np.ndarray  #: (statistics,)
     share: np.ndarray  #: (statistics,)
     quantiles: np.ndarray  #: (LEVELS, statistics), ascending, with 0 in the middle
+    thin: np.ndarray  #: (statistics,): the share of the results that rest on too few samples
+    variation: float  #: from 0 to 1: a metric that hardly varied is not expected to leap outside the range
 
     @classmethod
-    def learn(cls, measured: np.ndarray, held_out: np.ndarray, spread: np.ndarray) -> "Calibration":
+    def learn(
+        cls, measured: np.ndarray, held_out: np.ndarray, spread: np.ndarray, thin: np.ndarray
+    ) -> "Calibration":
+        """`measured` is NaN where there is no value, but every column has one."""
         has_zeros = (measured == 0).any(axis=0)
         floor, share = log_floor(measured) * np.where(has_zeros, 1, ROUNDING), ZERO_SHARE * has_zeros
         cushion = floor + share * held_out
         errors = np.log((measured + cushion) / (held_out + cushion)) / spread
         side = np.sign(TAILS)[:, None]
         size = np.maximum(side * np.nanquantile(errors, LEVELS, axis=0, method="weibull"), 0)
-        unseen = np.minimum(LEVELS, 1 - LEVELS)[:, None] * (len(errors) + 1) < 1
+        unseen = np.minimum(LEVELS, 1 - LEVELS)[:, None] * (np.isfinite(errors).sum(axis=0) + 1) < 1
         usual = np.nanquantile(np.abs(errors), 0.9, axis=0)
         size = np.maximum(size, np.abs(TAILS)[:, None] * (unseen * usual + ROUNDING**2))
-        return cls(floor, share, side * size)
+        variation = np.nanstd(np.log(measured[:, 0] + log_floor(measured)[0]))
+        return cls(floor, share, side * size, thin, float(np.clip(2 * variation, 0.05, 1)))
 
     def reach(self, column: int, spread: np.ndarray, drift: Reach) -> Reach:
         """`drift` is what leaving the training range adds."""
         low, high = self.quantiles[[LOW, HIGH], column]
-        return Reach(np.hypot(low * spread, drift.down), np.hypot(high * spread, drift.up))
+        doubt = (THIN_DOUBT * self.thin[column]) ** 2
+        down = np.sqrt((low * spread) ** 2 + (self.variation * drift.down) ** 2 + doubt)
+        return Reach(down, np.sqrt((high * spread) ** 2 + (self.variation * drift.up) ** 2 + doubt))
 
     def interval(self, column: int, value: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
         size = value + self._cushion(column, value)
         low = value * (1 - ROUNDING) + size * np.expm1(-reach.down)
         return low, value * (1 + ROUNDING) + size * np.expm1(np.minimum(reach.up, 50))
 
-    def chance_below(self, column: int, threshold: float, value: np.ndarray, reach: Reach) -> np.ndarray:
+    def chance_below(self, column: int, threshold: np.ndarray, value: np.ndarray, reach: Reach) -> np.ndarray:
         cushion, quantiles = self._cushion(column, value), self.quantiles[:, column]
         error = np.log((threshold + cushion) / (value + cushion)) + ROUNDING
         scale = np.where(error < 0, -quantiles[LOW] / reach.down, quantiles[HIGH] / reach.up)

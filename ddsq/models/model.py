@@ -1,89 +1,102 @@
 """A fitted model of one metric. Predicting needs numpy and pandas, but not scikit-learn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ddsq.errors import ModelError
-from ddsq.models.distribution import ceiling, made_valid
-from ddsq.models.features import as_matrix
-from ddsq.models.intervals import Calibration, Reach
+from ddsq.models.distribution import made_valid
+from ddsq.models.intervals import TAIL_SHARE, Calibration, Reach
 from ddsq.models.ranges import TrainingRange
-
-CHUNK_ROWS = 4096  # keeps the working arrays in the processor's cache
-
-
-class Predictor(Protocol):
-    """What an estimator learnt: a dataclass of arrays, which `saved` can write."""
-
-    def batches(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each of `chunks`: the statistics in real units, and the spread of each in log units."""
-
-
-def chunks(count: int) -> list[slice]:
-    return [slice(start, start + CHUNK_ROWS) for start in range(0, max(count, 1), CHUNK_ROWS)]
-
-
-def predicted(predictor: Predictor, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All the batches together; both (n, statistics)."""
-    values, spreads = zip(*predictor.batches(x), strict=True)
-    return np.vstack(values), np.vstack(spreads)
+from ddsq.models.regression import Predictor, chunks
+from ddsq.models.scale import Scale
+from ddsq.models.working import Classifier
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.frames import completed
 
 
 @dataclass(frozen=True)
 class Model:
-    """Statistics are named as in STATISTICS ("mean", "99"). Configurations are as `as_matrix` takes them."""
+    """Statistics are named as the metric names them: "mean", "99", or "" for a single number.
 
-    metric: str
+    A frame of configurations has a column for each parameter; those that it lacks have their defaults.
+    """
+
+    declarations: Declarations
     kind: str  #: auto, forest or linear
     statistics: list[str]
+    scale: Scale
     predictor: Predictor
     calibration: Calibration
     range: TrainingRange
+    working: Classifier  #: whether a test ends with a result
+    #: For a test that does: whether it lacks this metric, and then whether each statistic is infinite.
+    absence: Classifier
     #: Plain JSON: rows, configurations, settings and scores; once saved, also its data and versions.
     record: dict[str, Any] = field(default_factory=dict)
 
-    def forecast(self, configurations: Any, statistics: Sequence[str] | None = None) -> "Forecast":
+    @property
+    def metric(self) -> str:
+        return self.scale.metric.name
+
+    def forecast(self, frame: pd.DataFrame, statistics: Sequence[str] | None = None) -> "Forecast":
         """A statistic comes out the same whichever others are asked for. Raises ModelError on unknown ones."""
-        wanted = list(self.statistics if statistics is None else statistics)
+        metric, wanted = self.scale.metric, list(self.statistics if statistics is None else statistics)
         if unknown := [name for name in wanted if name not in self.statistics]:
-            raise ModelError(f"{self.metric}_{unknown[0]} was not measured, so it cannot be predicted")
+            raise ModelError(f"{metric.column(unknown[0])} was not measured, so it cannot be predicted")
         columns = [self.statistics.index(name) for name in wanted]
-        x = as_matrix(configurations)
-        most = ceiling(self.metric, x)
-        values, spreads = np.empty((2, len(columns), len(x)))
-        for rows, (value, spread) in zip(chunks(len(x)), self.predictor.batches(x), strict=True):
-            values[:, rows] = made_valid(value, self.statistics, most[rows])[:, columns].T
-            spreads[:, rows] = spread[:, columns].T
-        drifts = self.range.drift(x, self.metric, wanted)
-        reaches = dict(zip(wanted, map(self.calibration.reach, columns, spreads, drifts), strict=True))
-        return Forecast(self, dict(zip(wanted, values, strict=True)), reaches, most[:, 0])
+        frame = completed(self.declarations, frame)
+        (least, most), divisor = self.scale.bounds(frame), self.scale.divisor(frame)
+        values, spreads = np.empty((2, len(columns), len(frame)))
+        for rows, (amounts, spread) in zip(chunks(len(frame)), self.predictor.batches(frame), strict=True):
+            valid = made_valid(self.scale.back(amounts, divisor[rows]), self.statistics, least, most[rows])
+            values[:, rows], spreads[:, rows] = valid[:, columns].T, spread[:, columns].T
+        drifts = self.range.drift(frame, metric, wanted)
+        reaches = map(self.calibration.reach, columns, spreads, drifts)
+        absence = self.absence.chances(frame)
+        return Forecast(
+            model=self,
+            finite=dict(zip(wanted, values, strict=True)),
+            reaches=dict(zip(wanted, reaches, strict=True)),
+            never={name: absence[:, 1 + column] for name, column in zip(wanted, columns, strict=True)},
+            missing=absence[:, 0],
+            least=least,
+            most=most[:, 0],
+            divisor=divisor[:, 0],
+        )
 
-    def predict(self, configurations: Any, statistics: Sequence[str] | None = None) -> pd.DataFrame:
-        """The columns `<metric>_<statistic>`, each with `_low` and `_high`; rows are numbered from 0."""
-        forecast = self.forecast(configurations, statistics)
-        columns = {}
-        for name, value in forecast.values.items():
-            column = f"{self.metric}_{name}"
-            columns[column] = value
-            columns[f"{column}_low"], columns[f"{column}_high"] = forecast.interval(name)
-        return pd.DataFrame(columns, copy=False)
+    def predict(self, frame: pd.DataFrame, statistics: Sequence[str] | None = None) -> pd.DataFrame:
+        """As `Forecast.table`."""
+        return self.forecast(frame, statistics).table()
 
-    def extrapolated(self, configurations: Any) -> np.ndarray:
-        return np.asarray(self.range.outside(configurations).any(axis=1))
+    def extrapolated(self, frame: pd.DataFrame) -> np.ndarray:
+        """Whether each configuration lies outside the training range, or in an unmeasured corner of it."""
+        return self.range.distance(frame) > 0
+
+    def chance_of_working(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.working.chance(frame)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Predictions for n configurations. Every array is (n,)."""
+    """Predictions for n configurations, given that their tests work. Every array is (n,)."""
 
     model: Model
-    values: dict[str, np.ndarray]
+    finite: dict[str, np.ndarray]  #: each statistic, if it has a finite value
     reaches: dict[str, Reach]
+    never: dict[str, np.ndarray]  #: the chance that it is infinite, as when too many messages never come
+    missing: np.ndarray  #: the chance that a test does not give this metric at all
+    least: float
     most: np.ndarray
+    divisor: np.ndarray
+
+    @property
+    def values(self) -> dict[str, np.ndarray]:
+        """Infinite where that is the likelier result."""
+        return {name: _or_infinite(value, self.never[name] > 0.5) for name, value in self.finite.items()}
 
     @property
     def spreads(self) -> dict[str, np.ndarray]:
@@ -92,16 +105,46 @@ class Forecast:
 
     def interval(self, statistic: str) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the range that a measurement falls in nine times out of ten."""
-        column = self.model.statistics.index(statistic)
-        low, high = self.model.calibration.interval(column, self.values[statistic], self.reaches[statistic])
-        return np.maximum(low, 0), np.minimum(high, self.most)
+        scale, column = self.model.scale, self.model.statistics.index(statistic)
+        value, never = self.finite[statistic], self.never[statistic]
+        ends = self.model.calibration.interval(
+            column, scale.forward(value, self.divisor), self.reaches[statistic]
+        )
+        low, high = (scale.back(end, self.divisor) for end in ends)
+        low, high = (
+            np.clip(low, 0 if statistic == "std" else self.least, value),
+            np.clip(high, value, self.most),
+        )
+        return _or_infinite(low, never > 1 - TAIL_SHARE), _or_infinite(high, never > TAIL_SHARE)
 
     def chance_below(self, statistic: str, threshold: float) -> np.ndarray:
-        """The chance that a measurement gives `threshold` or less. It agrees with `interval`."""
-        if threshold < 0:
+        """That a measurement gives `threshold` or less. A missing or infinite one does not."""
+        return self._finite_below(statistic, threshold) * self._chance_of_finite(statistic)
+
+    def chance_above(self, statistic: str, threshold: float) -> np.ndarray:
+        """That a measurement gives a finite value above `threshold`."""
+        return (1 - self._finite_below(statistic, threshold)) * self._chance_of_finite(statistic)
+
+    def table(self) -> pd.DataFrame:
+        """Each statistic's column, with its `_low` and `_high`. Rows are numbered from 0."""
+        columns = {}
+        for name, value in self.values.items():
+            column = self.model.scale.metric.column(name)
+            columns[column] = value
+            columns[f"{column}_low"], columns[f"{column}_high"] = self.interval(name)
+        return pd.DataFrame(columns, copy=False)
+
+    def _chance_of_finite(self, statistic: str) -> np.ndarray:
+        return np.maximum(1 - self.never[statistic] - self.missing, 0)
+
+    def _finite_below(self, statistic: str, threshold: float) -> np.ndarray:
+        if threshold < self.least:
             return np.zeros(len(self.most))
-        column = self.model.statistics.index(statistic)
-        chance = self.model.calibration.chance_below(
-            column, threshold, self.values[statistic], self.reaches[statistic]
-        )
+        scale, column = self.model.scale, self.model.statistics.index(statistic)
+        bound, amount = (scale.forward(each, self.divisor) for each in (threshold, self.finite[statistic]))
+        chance = self.model.calibration.chance_below(column, bound, amount, self.reaches[statistic])
         return np.where(threshold >= self.most, 1.0, chance)
+
+
+def _or_infinite(values: np.ndarray, infinite: np.ndarray) -> np.ndarray:
+    return np.where(infinite, np.inf, values) if infinite.any() else values

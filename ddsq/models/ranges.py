@@ -1,14 +1,26 @@
 """The configurations that a model has seen, and the doubt that comes with leaving them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ddsq.models.features import DATAGRAM_BYTES, as_matrix
+from ddsq.models.corners import Corner, empty_corners
+from ddsq.models.encoding import Encoding, equals, numbers
 from ddsq.models.intervals import Reach
-from ddsq.spec.configuration import PARAMETERS
+from ddsq.models.load import DATAGRAM_BYTES
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.frames import completed, values_of
+from ddsq.spec.metrics import Metric
+from ddsq.spec.parameters import Parameter, Value
+from ddsq.spec.standard import DATALEN_BYTES, PUB_COUNT, SUB_COUNT
+
+#: A sample's ends fall short of those of the space that it was drawn from. A margin beyond them keeps the
+#: share of further draws that count as outside to about this.
+FALSE_ALARMS = 0.03
+WIDEST_MARGIN = 0.15  # as a share of the range
 
 # No held-out row can show what happens outside the range, so these are priors, in log units.
 DRIFT = 0.7  # either way, for each unit of distance
@@ -16,55 +28,134 @@ WANDER = 0.3  # either way, growing as a random walk does: even a short step out
 CONTENTION = 2.0  # for the worse, since more participants than ever measured can bring a collapse
 FRAGMENTATION = 3.5  # for the worse, on the first message that needs more than one datagram
 TAIL = 1.2  # for the worse, on the worst percentiles, where trouble shows first
+CORNER_DISTANCE = 0.5
+
+
+@dataclass(frozen=True)
+class Span:
+    """The values of one parameter that were measured."""
+
+    name: str
+    listed: list[Value]  #: a category's values; or a number's default and its "unlimited", if measured
+    ends: list[float]  #: the least and the greatest of the other numbers, if there are any
+    limits: list[float]  #: the same with the margin
+    is_log: bool
+
+    @classmethod
+    def of(cls, parameter: Parameter, column: pd.Series, depth: int) -> "Span":
+        """The margin at each end is as wide as the `depth` gaps next to it."""
+        seen = values_of(parameter, column.drop_duplicates())
+        if parameter.type == "category":
+            return cls(parameter.name, sorted(seen, key=str), [], [], False)
+        listed = [value for value in seen if value is None or (value == 0 and parameter.zero_means)]
+        values = np.sort(numbers(column[column.notna() & ~column.isin(listed)]))
+        if not len(values):
+            return cls(parameter.name, listed, [], [], False)
+        is_log = bool(parameter.scale == "log" and values[0] > 0)
+        placed, depth = np.log(values) if is_log else values, min(depth, len(values) - 1)
+        margins = np.minimum(
+            np.abs(placed[[0, -1]] - placed[[depth, -1 - depth]]), WIDEST_MARGIN * np.ptp(placed)
+        )
+        ends, outwards = values[[0, -1]], margins * [-1, 1]
+        limits = ends * np.exp(outwards) if is_log else ends + outwards
+        return cls(parameter.name, listed, ends.tolist(), limits.tolist(), is_log)
+
+    def distance(self, parameter: Parameter, column: pd.Series) -> np.ndarray:
+        """0 inside. Beyond the limits, the log of the factor or the share of the range; 1 for a new kind."""
+        distance = np.ones(len(column))
+        if self.limits:
+            values, (least, greatest) = numbers(column), self.limits
+            nearest = np.clip(values, least, greatest)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                beyond = np.log(values / nearest) if self.is_log else (values - nearest) / (greatest - least)
+            distance = np.where(values == nearest, 0, np.where(np.isfinite(beyond), np.abs(beyond), 1))
+            if parameter.zero_means:
+                distance[values == 0] = 1
+        for value in self.listed:
+            distance[equals(column, value)] = 0
+        return distance
 
 
 @dataclass(frozen=True)
 class TrainingRange:
-    least: np.ndarray  #: (6,), by PARAMETERS
-    greatest: np.ndarray
-    durabilities: np.ndarray  #: those seen: they are kinds, so one between two others is still new
+    encoding: Encoding
+    spans: dict[str, Span]
+    corners: list[Corner]  #: combinations that were not measured, though each value in them was
 
     @classmethod
-    def of(cls, configurations: Any) -> "TrainingRange":
-        x = as_matrix(configurations)
-        return cls(x.min(axis=0), x.max(axis=0), np.unique(x[:, 5]))
+    def of(cls, declarations: Declarations, frame: pd.DataFrame) -> "TrainingRange":
+        """`frame` has at least one row."""
+        distinct = completed(declarations, frame).drop_duplicates()
+        drawn = [name for name, count in distinct.nunique().items() if count > max(10, len(distinct) / 10)]
+        depth = math.ceil(math.log2(max(1, 2 * len(drawn) / len(distinct) / FALSE_ALARMS)))
+        spans = {
+            each.name: Span.of(each, distinct[each.name], depth if each.name in drawn else 0)
+            for each in declarations.parameters
+        }
+        encoding = Encoding.of(declarations, distinct)
+        return cls(encoding, spans, empty_corners(encoding.transform(distinct), encoding.parameters))
 
-    def outside(self, configurations: Any) -> np.ndarray:
-        """(n, 6): which parameters of each configuration lie outside."""
-        x = as_matrix(configurations)
-        out = (x < self.least) | (x > self.greatest)
-        out[:, 5] = ~np.isin(x[:, 5], self.durabilities)
-        return out
+    def distances(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+        """How far outside each configuration lies, for each parameter in which any does."""
+        distances = self.beyond_spans(frame)
+        for names, within in self.in_corners(frame).items():
+            for name in names:
+                distances[name] = np.maximum(distances.get(name, 0), within * CORNER_DISTANCE / len(names))
+        return distances
 
-    def distance(self, x: np.ndarray) -> np.ndarray:
-        """(n,): how far outside, as the log of the factor on lengths and counts, plus 1 for each new kind."""
-        beyond = np.log(x[:, :3] / np.clip(x[:, :3], self.least[:3], self.greatest[:3]))
-        return np.abs(beyond).sum(axis=1) + self.outside(x)[:, 3:].sum(axis=1)
+    def distance(self, frame: pd.DataFrame) -> np.ndarray:
+        """The sum of `distances`, (n,)."""
+        return sum(self.distances(frame).values(), np.zeros(len(frame)))
 
-    def drift(self, x: np.ndarray, metric: str, statistics: Sequence[str]) -> list[Reach]:
+    def beyond_spans(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Like `distances`, but of one parameter at a time."""
+        declarations = self.encoding.declarations
+        frame, distances = completed(declarations, frame), {}
+        for name, span in self.spans.items():
+            if (distance := span.distance(declarations.parameter(name), frame[name])).any():
+                distances[name] = distance
+        return distances
+
+    def in_corners(self, frame: pd.DataFrame) -> dict[tuple[str, ...], np.ndarray]:
+        """The configurations that lie in an unmeasured corner, by the parameters that make it."""
+        found: dict[tuple[str, ...], np.ndarray] = {}
+        encoded = self.encoding.transform(frame) if self.corners else np.empty(0)
+        for corner in self.corners:
+            if (within := corner.holds(encoded)).any():
+                names = tuple(self.encoding.parameters[column] for column in sorted(corner.columns))
+                found[names] = found.get(names, False) | within
+        return found
+
+    def outside(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """For each parameter: whether it lies outside its range, or helps to make an unmeasured corner."""
+        distances, inside = self.distances(frame), np.zeros(len(frame))
+        return pd.DataFrame({name: distances.get(name, inside) > 0 for name in self.spans}, index=frame.index)
+
+    def describe(self, name: str) -> str:
+        """Such as "1 to 10"."""
+        span, show = self.spans[name], self.encoding.declarations.parameter(name).format
+        between = " to ".join(map(show, dict.fromkeys(span.ends)))
+        return ", ".join(filter(None, [between, *map(show, span.listed)]))
+
+    def drift(self, frame: pd.DataFrame, metric: Metric, statistics: Sequence[str]) -> list[Reach]:
         """What to widen the intervals of each statistic by; nothing inside the range."""
-        better, worse = np.zeros((2, len(x)))
-        rows = np.flatnonzero(self.outside(x).any(axis=1))
-        x = x[rows]
-        crowding = np.log(np.maximum(x[:, 1:3] / self.greatest[1:3], 1)).sum(axis=1)
-        crosses = self.greatest[0] <= DATAGRAM_BYTES and x[:, 0] > DATAGRAM_BYTES
-        distance = self.distance(x)
+        distance, crowding, crosses = np.zeros((3, len(frame)))
+        for name, beyond in self.distances(frame).items():
+            distance += beyond
+            plain_name, ends = name.rpartition(".")[2], self.spans[name].ends
+            if ends and plain_name in (PUB_COUNT.name, SUB_COUNT.name):
+                crowding += beyond * (numbers(frame[name]) > ends[1])
+            if ends and plain_name == DATALEN_BYTES.name and ends[1] <= DATAGRAM_BYTES:
+                crosses[numbers(frame[name]) > DATAGRAM_BYTES] = 1
         steady = DRIFT * distance + WANDER * np.sqrt(distance)
         sudden = CONTENTION * np.sqrt(crowding) + FRAGMENTATION * crosses
-        better[rows], worse[rows] = steady + sudden / 10, steady + sudden
-        if metric.endswith("received_samples_percentage"):  # it moves only by what is lost
-            better, worse = better / 10, worse / 10
+        better, worse = steady + sudden / 10, steady + sudden
         tail = 1.3 * worse + TAIL * (worse > 0)
-        if metric == "latency_us" or "lost" in metric:
+        either = Reach(worse, worse)  # trouble can widen a distribution or narrow it
+        if metric.worse == "higher":
             usual, special = Reach(better, worse), dict.fromkeys(("95", "99", "max"), Reach(better, tail))
-        else:
+        elif metric.worse == "lower":
             usual, special = Reach(worse, better), dict.fromkeys(("min", "1", "2"), Reach(tail, better))
-        special["std"] = Reach(worse, worse)  # trouble can widen a distribution or narrow it
-        return [special.get(name, usual) for name in statistics]
-
-    def describe(self, parameter: str) -> str:
-        """Such as "1 to 10"."""
-        if parameter == "durability":
-            return ", ".join(f"{level:.0f}" for level in self.durabilities)
-        low, high = (ends[PARAMETERS.index(parameter)] for ends in (self.least, self.greatest))
-        return f"{low:,.0f}" if low == high else f"{low:,.0f} to {high:,.0f}"
+        else:
+            usual, special = either, {}
+        return [either if name == "std" else special.get(name, usual) for name in statistics]

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from ddsq.models.features import configuration_groups
-
 PAPER_SCORES = ("r2", "rmse", "mse", "mae", "mape", "median_ae", "explained_variance")
 
 
@@ -27,21 +25,21 @@ def paper_scores(measured: np.ndarray, predicted: np.ndarray) -> dict[str, np.nd
 
 
 def log_error(measured: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean of |ln(predicted / measured)| where `measured` is above zero; NaN if it never is.
+    """The mean of |ln(predicted / measured)| where `measured` is finite and above zero; NaN if it never is.
 
     A prediction of zero counts as a thousandth of the smallest such measurement, to keep the mean finite.
     """
-    positive = measured > 0
+    positive = (measured > 0) & np.isfinite(measured)
     if not positive.any():
         return np.nan
     measured, predicted = measured[positive], predicted[positive]
     return float(np.abs(np.log(np.where(predicted > 0, predicted, measured.min() / 1000) / measured)).mean())
 
 
-def repeat_noise(x: np.ndarray, measured: np.ndarray) -> float:
+def repeat_noise(groups: np.ndarray, measured: np.ndarray) -> float:
     """The log error of predicting each repeat from the others of its configuration; NaN with no repeats."""
-    positive = measured > 0
-    groups, logs = configuration_groups(x[positive]), np.log(measured[positive])
+    positive = (measured > 0) & np.isfinite(measured)
+    groups, logs = groups[positive], np.log(measured[positive])
     others = np.bincount(groups)[groups] - 1
     if not others.any():
         return np.nan

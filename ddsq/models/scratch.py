@@ -1,6 +1,7 @@
 """Frames that the jobs of one call share. They keep every job on the same rows while results arrive."""
 
 import io
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from ddsq.store.store import Store
 
 FOLDER = "scratch"
 ABANDONED_AFTER_SEC = 7 * 86400
+#: As `scratch_prefix` starts them. Any other file in the folder belongs to somebody else.
+_FILE = re.compile(r"(\d+)-[0-9a-f]{32}-.+\.parquet")
 
 
 @contextmanager
@@ -23,10 +26,8 @@ def scratch_prefix(store: Store) -> Iterator[str]:
         yield f"{FOLDER}/{own}"
     finally:
         for name in store.names(FOLDER):
-            started = name.partition("-")[0]
-            if name.startswith(own) or (
-                started.isdigit() and int(started) < time.time() - ABANDONED_AFTER_SEC
-            ):
+            made = _FILE.fullmatch(name)
+            if made and (name.startswith(own) or int(made[1]) < time.time() - ABANDONED_AFTER_SEC):
                 store.delete(f"{FOLDER}/{name}")
 
 

@@ -47,7 +47,7 @@ class Trees:
         threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
         return cls(
             number[starts],
-            np.pad(joined("feature")[split].astype(np.int8), (len(leaves), 0)),
+            np.pad(joined("feature")[split].astype(np.int16), (len(leaves), 0)),
             np.pad(threshold, (len(leaves), 0)),
             np.vstack([np.column_stack([leaves, leaves]), number[children[split]]]).astype(np.int32),
             values.astype(np.float32),

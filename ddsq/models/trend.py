@@ -3,7 +3,8 @@
 Each cost is paid per message or per byte, once or by each publisher, once or for each subscriber. A link
 that caps throughput is a cost per byte and per copy; a busy processor is a cost per message. A queue that
 holds fewer messages as they grow lies between the two, so a cost may also go by the root of the length.
-Which costs matter, and how much, is learnt for each pair of reliability and multicast.
+The offered rate and the link add costs of their own. Which costs matter, and how much, is learnt for each
+regime: reliable or not, multicast or not, paced or saturating.
 """
 
 from dataclasses import dataclass, replace
@@ -12,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddsq.models.features import DATAGRAM_BYTES
+from ddsq.models.load import DATAGRAM_BYTES, Load
 
+#: The kinds of metric that have a trend.
+KINDS = ("latency", "bit_rate", "message_rate", "message_count")
 #: The power of data length, publishers and subscribers in each cost.
 COSTS = np.array(list(product((0, 0.5, 1), (0, 1), (0, 1))), dtype=float)
-#: Rows are the regimes; columns are what all share, and the effects of reliability, multicast and both.
-CONTRASTS = np.array([[1, r, m, 2 * r * m] for r in (-0.5, 0.5) for m in (-0.5, 0.5)])
-COST_PRIOR = (2.0, 1.5, 1.5, 1.5)  # standard deviations in log units, by CONTRASTS
+REGIMES = np.array(list(product((0, 1), repeat=3)))  # reliable, multicast, paced
+COST_PRIOR = (2.0, 1.5, 1.5, 1.5, 4.0)  # standard deviations in log units, by `_contrasts`
+NO_COST = -60.0
 LEAST_NOISE = 0.2
 STEPS = 30
 
@@ -27,67 +30,118 @@ class Prior(NamedTuple):
     sharpness: float  #: 1 adds the costs; infinity takes the largest
     balance: int  #: before any data, this many bytes are taken to cost as much as one message
     unexpected: float  #: in log units, how much smaller a cost starts for each power that is a surprise
-    bends: tuple[float, ...]  #: how far the three powers may move; a jump, and a slope, past one datagram
+    #: How far the three powers may move; a jump, and a slope, past one datagram; the offered rate's power.
+    bends: tuple[float, ...]
 
 
-LATENCY = Prior(1.3, 4096, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3))
-RATE = Prior(1.5, 1500, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05))  # at its cap, a rate is flat in length
-
-
-def regimes(x: np.ndarray) -> np.ndarray:
-    """Each row's pair of reliability and multicast, 0 to 3."""
-    return (2 * x[:, 3] + x[:, 4]).astype(np.intp)
+LATENCY = Prior(1.3, 4096, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3, 0.1))
+RATE = Prior(1.5, 1500, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05, 0.02))  # at its cap, a rate is flat in length
 
 
 @dataclass(frozen=True)
 class Trend:
-    centre: np.ndarray  #: (3,): the logs of length, publishers and subscribers at which costs are stated
-    costs: np.ndarray  #: (regimes, COSTS), as logs
-    bends: np.ndarray  #: (regimes, Prior.bends)
-    is_rate: bool  #: bytes over time, rather than time
+    kind: str  #: one of KINDS
+    centre: np.ndarray  #: the logs of length, publishers, subscribers and rate at which costs are stated
+    limits: np.ndarray  #: which of `_limits` occurred in training
+    costs: np.ndarray  #: (REGIMES, COSTS and then the limits), as logs
+    bends: np.ndarray  #: (REGIMES, Prior.bends)
 
     @classmethod
-    def fit(cls, x: np.ndarray, logs: np.ndarray, is_rate: bool) -> "Trend":
+    def fit(cls, load: Load, logs: np.ndarray, kind: str) -> "Trend":
         """Gauss-Newton steps on a Student-t loss, so that a test that collapsed does not bend the trend."""
-        prior = RATE if is_rate else LATENCY
-        # Publishers queue behind each other, which adds delay but takes nothing from the total rate.
-        # Unicast sends a copy for each subscriber.
-        copies = np.array([1, 0, 1, 0])[:, None]
-        expected = -prior.unexpected * (np.abs(COSTS[:, 1] - (not is_rate)) + np.abs(COSTS[:, 2] - copies))
-        expected -= COSTS[:, 0] == 0.5  # a root starts one log unit smaller
-        centre = np.array([np.log(prior.balance), *np.log(x[:, 1:3]).mean(axis=0)])
-        trend = cls(centre, expected, np.zeros((len(CONTRASTS), len(prior.bends))), is_rate)
-        times = np.log(x[:, 0]) - logs if is_rate else logs
-        expected = expected + np.median(times - trend._times(x)[0])
-        priors = np.column_stack([np.tile(COST_PRIOR, (len(COSTS), 1)).T, np.tile(prior.bends, (4, 1))])
-        precision, contrasts = priors.ravel() ** -2.0, CONTRASTS[regimes(x)]
+        prior, times = _prior(kind), _as_times(kind, load, logs)
+        trend = cls._expected(load, times, kind)
+        expected, by_regime = trend.costs, _contrasts(float((load.rate_hz > 0).mean()))
+        width = expected.shape[1]
+        priors = np.column_stack(
+            [np.tile(COST_PRIOR, (width, 1)).T, np.tile(prior.bends, (len(COST_PRIOR), 1))]
+        )
+        precision, contrasts = priors.ravel() ** -2.0, by_regime[_regimes(load)]
         change = np.zeros_like(priors)
         for _ in range(STEPS):
-            costs, bends = np.hsplit(CONTRASTS @ change, [len(COSTS)])
+            costs, bends = np.hsplit(by_regime @ change, [width])
             trend = replace(trend, costs=expected + costs, bends=bends)
-            fitted, slopes = trend._times(x)
+            fitted, slopes = trend._times(load)
             error = times - fitted
             noise = max(1.48 * float(np.median(np.abs(error))), LEAST_NOISE)
-            jacobian = (contrasts[:, :, None] * np.vstack(slopes).T[:, None, :]).reshape(len(x), -1)
+            jacobian = (contrasts[:, :, None] * np.vstack(slopes).T[:, None, :]).reshape(len(times), -1)
             weighted = jacobian.T * (3 / (2 * noise**2 + error**2))
             curvature = weighted @ jacobian
             damping = np.diag(precision + 0.003 * np.diag(curvature) + 1)
             step = np.linalg.solve(curvature + damping, weighted @ error - precision * change.ravel())
             change += step.reshape(change.shape) / max(1, np.abs(step).max())
+            if np.abs(step).max() < 0.01:
+                break
         return trend
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """The log of the latency or rate, (n,)."""
-        times = self._times(x)[0]
-        return np.log(x[:, 0]) - times if self.is_rate else times
+    @classmethod
+    def _expected(cls, load: Load, times: np.ndarray, kind: str) -> "Trend":
+        """Before the data has its say on anything but the overall size."""
+        prior, paced = _prior(kind), load.rate_hz[load.rate_hz > 0]
+        # Publishers queue behind each other, which adds delay but takes nothing from the total rate.
+        # Unicast sends a copy for each subscriber.
+        surprises = np.abs(COSTS[:, 1] - (kind == "latency")) + np.abs(COSTS[:, 2] - (1 - REGIMES[:, [1]]))
+        costs = -prior.unexpected * surprises - (COSTS[:, 0] == 0.5)  # a root starts one log unit smaller
+        counts = np.log([load.publishers, load.subscribers]).mean(axis=1)
+        centre = np.array([np.log(prior.balance), *counts, np.log(paced).mean() if len(paced) else 0])
+        trend = cls(kind, centre, np.empty(0, np.intp), costs, np.zeros((len(REGIMES), len(prior.bends))))
+        costs = costs + np.median(times - trend._times(load)[0])
+        # Nothing is quicker than a limit allows, so each starts just under the times measured with it.
+        limits = _limits(kind, load)
+        used = np.flatnonzero((limits > NO_COST).any(axis=1))
+        sizes = [np.quantile((times - each)[each > NO_COST], 0.2) for each in limits[used]]
+        return replace(trend, limits=used, costs=np.hstack([costs, np.tile(sizes, (len(REGIMES), 1))]))
 
-    def _times(self, x: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    def predict(self, load: Load) -> np.ndarray:
+        """The log of the latency or rate, (n,)."""
+        return _as_times(self.kind, load, self._times(load)[0])
+
+    def _times(self, load: Load) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """The log times, and their slopes in `costs` and `bends`."""
-        regime, logs = regimes(x), np.log(x.T[:3], order="C") - self.centre[:, None]
-        sharpness = (RATE if self.is_rate else LATENCY).sharpness
-        costs = np.exp(sharpness * (COSTS @ logs + self.costs.T.take(regime, axis=1)))
+        regime, sizes = _regimes(load), np.log(load[:3]) - self.centre[:3, None]
+        sharpness, terms = _prior(self.kind).sharpness, COSTS @ sizes
+        if len(self.limits):
+            terms = np.vstack([terms, _limits(self.kind, load)[self.limits]])
+        costs = np.exp(sharpness * (terms + self.costs.T.take(regime, axis=1)))
         total = costs.sum(axis=0)
-        past = np.maximum(np.log(x[:, 0] / DATAGRAM_BYTES), 0)
-        bends = np.vstack([logs, past > 0, past])
+        past = np.maximum(np.log(load.length / DATAGRAM_BYTES), 0)
+        rate = (_log(load.rate_hz) - self.centre[3]) * (load.rate_hz > 0)
+        bends = np.vstack([sizes, past > 0, past, rate])
         times = np.log(total) / sharpness + (bends * self.bends.T.take(regime, axis=1)).sum(axis=0)
         return times, (costs / total, bends)
+
+
+def _prior(kind: str) -> Prior:
+    return LATENCY if kind == "latency" else RATE
+
+
+def _as_times(kind: str, load: Load, logs: np.ndarray) -> np.ndarray:
+    """From the log of a metric to the log of the time for each message, and back again."""
+    if kind == "latency":
+        return logs
+    return np.log(load.length) - logs if kind == "bit_rate" else -logs
+
+
+def _regimes(load: Load) -> np.ndarray:
+    return (4 * (load.reliable > 0) + 2 * (load.multicast > 0) + (load.rate_hz > 0)).astype(np.intp)
+
+
+def _contrasts(paced_share: float) -> np.ndarray:
+    """For each regime: what all share, and the effects of reliability, multicast, both, and pacing."""
+    reliable, multicast = REGIMES.T[:2] - 0.5
+    shared, paced = np.ones(len(REGIMES)), REGIMES[:, 2] - paced_share
+    return np.column_stack([shared, reliable, multicast, 2 * reliable * multicast, paced])
+
+
+def _limits(kind: str, load: Load) -> np.ndarray:
+    """The logs of the costs that the offered rate and the link bring, each up to a factor. (limits, n)."""
+    resent = -np.expm1(-load.packets_lost)  # the chance that a message loses a packet
+    if kind == "latency":
+        backlog = 1 - 1 / np.maximum(load.utilisation, 1)
+        return _log(np.array([load.wire_sec, load.link_delay_ms, resent * load.reliable, backlog]))
+    offered = np.where(load.rate_hz > 0, load.rate_hz * load.publishers, np.inf)
+    return _log(np.array([load.wire_sec, 1 / offered, resent * (load.rate_hz == 0)]))
+
+
+def _log(costs: np.ndarray) -> np.ndarray:
+    return np.log(costs, out=np.full(costs.shape, NO_COST), where=costs > 0)

@@ -9,13 +9,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ddsq.jobs import Job, Progress, Runner, results_in_order
-from ddsq.models.features import as_matrix, paper_features
 from ddsq.models.scores import PAPER_SCORES, paper_scores
 from ddsq.models.scratch import read_frame, scratch_prefix, write_frame
 from ddsq.models.targets import targets
 from ddsq.models.transforms import SCALERS, TRANSFORMS
-from ddsq.paper.table import PUBLISHED, paper_splits
-from ddsq.spec.configuration import PARAMETERS
+from ddsq.paper.table import PARAMETERS, PUBLISHED, paper_features, paper_splits
+from ddsq.store.selection import Selection
 from ddsq.store.store import Store
 
 MOST_DRAWN = 500  # test rows whose predictions a job returns, for the figures
@@ -29,10 +28,18 @@ class Grid(NamedTuple):
 
 
 def run_grid(
-    store: Store, runner: Runner, rows: pd.DataFrame, metrics: Sequence[str], progress: Progress | None = None
+    store: Store,
+    runner: Runner,
+    selection: Selection,
+    metrics: Sequence[str],
+    progress: Progress | None = None,
 ) -> Grid:
+    declarations, rows = selection
     splits = paper_splits(rows)
-    columns = {m: [f"{m}_{name}" for name in targets(rows, m).statistics] for m in metrics}
+    columns = {
+        m: list(map(declarations.metric(m).column, targets(rows, declarations, m).statistics))
+        for m in metrics
+    }
     with scratch_prefix(store) as prefix:
         jobs = []
         for metric, (split, (training, tested)) in product(metrics, splits.items()):
@@ -61,7 +68,7 @@ def score_cells(store: Store, rows: str, metric: str, split: str, transform: str
         # As in the paper, a row that the transform cannot take is dropped, even from the test rows.
         frame = frame[np.isfinite(forward(frame[columns].to_numpy(float))).all(axis=1)]
         features, y, tested = (
-            paper_features(as_matrix(frame)),
+            paper_features(frame),
             frame[columns].to_numpy(float),
             frame["tested"].to_numpy(),
         )
@@ -75,7 +82,7 @@ def score_cells(store: Store, rows: str, metric: str, split: str, transform: str
                 predicted["forest", scaler] = forest
         scores = [
             {"model": model, "split": split, "scaler": scaler, "transform": transform, "metric": metric}
-            | {"statistic": column.removeprefix(f"{metric}_"), **counts, **score}
+            | {"statistic": column.removeprefix(metric).lstrip("_"), **counts, **score}
             for model, scaler in product(("linear", "forest"), SCALERS)
             for column, score in zip(columns, _scored(y[tested], predicted.get((model, scaler))), strict=True)
         ]

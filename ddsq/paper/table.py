@@ -7,7 +7,9 @@ import pandas as pd
 
 from ddsq.errors import ModelError
 from ddsq.models.targets import FEWEST_CONFIGURATIONS
+from ddsq.spec.standard import DURABILITY, PAPER_PARAMETERS
 
+PARAMETERS = [parameter.name for parameter in PAPER_PARAMETERS]
 BOUNDARY = {"pub_count": 10, "datalen_bytes": 80_000}  # the most that is inside
 TABLE_COLUMNS = [
     (model, split) for model in ("linear", "forest") for split in ("interpolation", "extrapolation")
@@ -19,6 +21,12 @@ PUBLISHED = {
     ("avg_throughput_mbps", "mean"): ((0.57, 27.22), (0.16, 32), (0.99, 9), (0.94, 4)),
     ("avg_throughput_mbps", "1"): ((0.52, 29), (0.38, 28), (0.93, 10), (0.93, 11)),
 }
+
+
+def paper_features(rows: pd.DataFrame) -> np.ndarray:
+    """The six parameters as they are, with durability one-hot. (n, 9)."""
+    others = rows[[name for name in PARAMETERS if name != DURABILITY.name]].to_numpy(float)
+    return np.column_stack([others, rows[[DURABILITY.name]].to_numpy() == list(DURABILITY.choices.values())])
 
 
 def is_inside(rows: pd.DataFrame) -> pd.Series:

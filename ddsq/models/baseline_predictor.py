@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from ddsq.models.distribution import LARGEST
-from ddsq.models.features import paper_features
-from ddsq.models.model import chunks
 from ddsq.models.ranges import TrainingRange
+from ddsq.models.regression import chunks
+from ddsq.models.scale import LARGEST
 from ddsq.models.transforms import TRANSFORMS
 from ddsq.models.trees import Trees
 
@@ -30,13 +30,12 @@ class BaselinePredictor:
     transform: str
     range: TrainingRange
 
-    def batches(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for rows in chunks(len(x)):
-            values = untransformed(self.regression.predict(paper_features(x[rows])), self.transform)
-            yield (
-                values,
-                np.broadcast_to(1 + OUTSIDE_SPREAD * self.range.distance(x[rows])[:, None], values.shape),
-            )
+    def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        features = self.range.encoding.untransformed(frame)
+        spread = 1 + OUTSIDE_SPREAD * self.range.distance(frame)[:, None]
+        for rows in chunks(len(frame)):
+            values = untransformed(self.regression.predict(features[rows]), self.transform)
+            yield values, np.broadcast_to(spread[rows], values.shape)
 
 
 def untransformed(values: np.ndarray, transform: str) -> np.ndarray:

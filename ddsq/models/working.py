@@ -1,0 +1,62 @@
+"""The chance that a test works at all, and of any other yes or no about a test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ddsq.models.encoding import Encoding
+from ddsq.models.features import Features
+from ddsq.models.trees import Trees
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.frames import completed
+
+TREES = 50
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """The share of similar tests with each outcome. One that no test had has no chance."""
+
+    features: Features
+    trees: Trees | None  #: None if the outcomes do not depend on the configuration
+    overall: np.ndarray  #: (outcomes,): the share of all tests
+
+    def chances(self, frame: pd.DataFrame) -> np.ndarray:
+        """(configurations, outcomes)."""
+        if self.trees is None:
+            return np.broadcast_to(self.overall, (len(frame), len(self.overall)))
+        cells, cell = self.features.cells(frame)
+        return self.trees.predict(self.features.transform(cells)).clip(0, 1)[cell]
+
+    def chance(self, frame: pd.DataFrame) -> np.ndarray:
+        """Of the first outcome, (configurations,)."""
+        return np.array(self.chances(frame)[:, 0])
+
+
+def fit_classifier(declarations: Declarations, frame: pd.DataFrame, outcomes: np.ndarray) -> Classifier:
+    """`outcomes` are true or false: one for each row of `frame`, which has at least one, or several."""
+    frame, outcomes = completed(declarations, frame), np.asarray(outcomes, float).reshape(len(frame), -1)
+    features, overall = Features.of(Encoding.of(declarations, frame), frame), outcomes.mean(axis=0)
+    if not features.parameters or not np.ptp(outcomes, axis=0).any():
+        return Classifier(features, None, overall)
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to load, and often not needed
+
+    cells, cell = features.cells(frame)
+    shares = pd.DataFrame(outcomes).groupby(cell).mean().to_numpy()
+
+    forest = ExtraTreesRegressor(TREES, random_state=0)
+    forest.fit(features.transform(cells), shares if shares.shape[1] > 1 else shares[:, 0])
+    return Classifier(features, Trees.of(forest), overall)
+
+
+def has_failed(rows: pd.DataFrame) -> np.ndarray:
+    return rows["failed"].to_numpy(bool) if "failed" in rows else np.zeros(len(rows), bool)
+
+
+def chance_of_working(declarations: Declarations, rows: pd.DataFrame, candidates: pd.DataFrame) -> np.ndarray:
+    """That a test of each candidate ends with a result, judged by which of `rows` have `failed`."""
+    failed = has_failed(rows)
+    if not failed.any():
+        return np.ones(len(candidates))
+    return fit_classifier(declarations, rows, ~failed).chance(completed(declarations, candidates))
