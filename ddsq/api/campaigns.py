@@ -1,30 +1,45 @@
 """Submit, follow and steer campaigns."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from ddsq.campaign.file import Campaign, read_campaign
+from ddsq.api.queued import (
+    deployment_of,
+    forget_campaign,
+    logs,
+    measure_now,
+    queue_missing,
+    rename_campaign,
+    retry,
+)
+from ddsq.campaign import feasibility
+from ddsq.campaign.campaign import LOCAL, Campaign
+from ddsq.campaign.file import read_campaign
 from ddsq.campaign.sampling import expand
-from ddsq.errors import QueueError
 from ddsq.queue.deployment import Deployment
+from ddsq.queue.ledger.campaigns import overhead_sec
+from ddsq.queue.ledger.workers import CPU_QUEUE, testbed_queue
+from ddsq.queue.preflight import check_this_machine
 from ddsq.queue.producer import enqueue
-from ddsq.queue.status import State, Status, expected_sec, read_status, read_statuses, unknown_campaign
-from ddsq.spec.configuration import Test, checked_name, parse_test
-from ddsq.store.campaigns import clear_failure, load_campaign, load_failures, read_failure
-from ddsq.store.run import Run, unpack_run
-from ddsq.store.runs import read_run
-from ddsq.testbed.endpoint import Endpoint
-from ddsq.testbed.file import LOCAL, read_testbed
-from ddsq.workloads.registry import WORKLOADS
+from ddsq.queue.stack import FLOWER, REDIS
+from ddsq.queue.status import State, Status, read_status, read_statuses
+from ddsq.queue.upgrade import tell_older_worker
+from ddsq.spec.names import checked_name
+from ddsq.spec.tests import Test
+
+__all__ = ["forget_campaign", "logs", "measure_now", "queue_missing", "rename_campaign", "retry"]
 
 Watcher = Callable[[Status], None]
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Outline:
-    """What a campaign comes to, before anything is known of its results."""
+    """What a campaign comes to, before anything is known of its results. A tuning one has no tests yet."""
 
     name: str
     testbed: str
@@ -34,14 +49,15 @@ class Outline:
     configurations: int
     measuring_sec: int
     expected_sec: float  #: with starting and rebooting
+    warnings: list[str] = field(default_factory=list)  #: why no setting can carry its load or meet its needs
 
 
-@dataclass(frozen=True)
-class Output:
-    """A run with what its participants printed."""
-
-    run: Run
-    files: dict[str, str]
+def open_campaign(
+    path: str | Path, name: str | None = None, testbed: str | Path | None = None, tuning: bool = False
+) -> Campaign:
+    """Read a campaign file. A workload that is not built in is looked up in its testbed's file or worker."""
+    given = Path(testbed) if testbed else None
+    return read_campaign(path, name, lambda each: Deployment().declared(each, given, Path(path)), tuning)
 
 
 def submit(
@@ -51,58 +67,80 @@ def submit(
     testbed: str | Path | None = None,
     on_queued: Callable[[Outline, Status, str | None], None] | None = None,
     on_status: Watcher | None = None,
+    name: str | None = None,
+    file: str | Path | None = None,
 ) -> Outline | Status:
     """Queue the tests that have no result yet, and return the status; a `dry_run` only returns the outline.
 
-    Without `DDSQ_REDIS_URL` this starts Redis, the workers and Flower, and so always waits for the end;
-    `testbed` then names the testbed's file. `on_queued` also gets Flower's address.
+    `name` replaces the campaign's own. Without `DDSQ_REDIS_URL` this starts Redis, the workers and Flower, and so
+    always waits for the end; `testbed` then names the testbed's file, which is otherwise looked for near the
+    campaign's (`file`, if `campaign` has been read already). `on_queued` also gets Flower's address.
     """
-    file = None if isinstance(campaign, Campaign) else Path(campaign)
-    chosen = campaign if isinstance(campaign, Campaign) else read_campaign(campaign)
-    tests = expand(chosen)
-    outline = _outline(chosen, tests)
+    if not isinstance(campaign, Campaign):
+        file, campaign = campaign, open_campaign(campaign, name, testbed)
+    elif name:
+        campaign = campaign.model_copy(update={"name": checked_name(name)})
+    tests = expand(campaign)
+    outline = _outline(campaign, tests)
+    for warning in outline.warnings:
+        log.warning("warning: %s", warning)
     if dry_run:
         return outline
     deployment = Deployment()
-    testbed_file = deployment.find_testbed(chosen.testbed, Path(testbed) if testbed else None, file)
-    if testbed_file == LOCAL:  # nobody is about to mend it, so fail now instead of waiting
-        local = read_testbed(LOCAL)
-        Endpoint(local.endpoints[0], local).inspect(WORKLOADS[chosen.workload])
+    testbed_file = deployment.find_testbed(
+        campaign.testbed, Path(testbed) if testbed else None, Path(file) if file else None
+    )
+    if testbed_file == LOCAL:
+        check_this_machine(campaign)
     with deployment:
-        own = deployment.stack
-        enqueue(deployment.ledger, deployment.reachable_store, chosen, tests, attended=bool(own))
-        queued = read_status(deployment.ledger, chosen.name)
+        stack = deployment.stack
+        enqueue(deployment.ledger, deployment.reachable_store, campaign, tests, attended=bool(stack))
+        tell_older_worker(deployment.ledger, campaign.testbed)
+        queued = read_status(deployment.ledger, campaign.name)
         if not queued.is_over:
-            deployment.serve(chosen.testbed, testbed_file)
+            deployment.serve(campaign.testbed, testbed_file)
         if on_queued:
-            on_queued(outline, queued, own.flower_url if own else None)
-        if not (wait or own):
+            on_queued(outline, queued, stack.flower_url if stack else None)
+        if not (wait or stack):
             return queued
-        with deployment.attending(chosen.name) as statuses:
+        with deployment.attending(campaign.name) as statuses:
             return _until_over(statuses, on_status)
+
+
+@contextmanager
+def services_kept() -> Iterator[None]:
+    """Without a deployment, what one call starts for the `local` testbed serves the next, until the block ends."""
+    stack = Deployment().stack
+    try:
+        if stack:
+            stack.use(REDIS, FLOWER, CPU_QUEUE, testbed_queue(LOCAL))
+        yield
+    finally:
+        if stack:
+            stack.stop()
 
 
 def status(name: str | None = None) -> Status | list[Status]:
     """Of one campaign, or of all."""
     if name is None and Deployment().is_empty:
         return []
-    with _deployment_of(name) as deployment:
+    with deployment_of(name) as deployment:
         return read_status(deployment.ledger, name) if name else read_statuses(deployment.ledger)
 
 
 def watch(name: str | None = None) -> Iterator[list[Status]]:
-    """The statuses a few times a second, until every campaign is over."""
-    with _deployment_of(name) as deployment:
-        names = [name] if name else sorted(deployment.ledger("names"))
+    """The statuses a few times a second, until every campaign is over or has nothing to serve it."""
+    with deployment_of(name) as deployment:
+        names = [name] if name else deployment.ledger.campaigns.names()
         for statuses in zip(*map(deployment.follow, names), strict=True):
             yield list(statuses)
-            if all(each.is_over for each in statuses):
+            if all(each.is_over or each.state is State.STOPPED for each in statuses):
                 return
 
 
 def wait(name: str, on_status: Watcher | None = None) -> Status:
-    """Until the campaign has finished, is cancelled, or has stopped because nothing serves it."""
-    with _deployment_of(name) as deployment:
+    """Until the campaign has finished, failed or been cancelled, or has stopped because nothing serves it."""
+    with deployment_of(name) as deployment:
         return _until_over(deployment.follow(name), on_status, State.STOPPED)
 
 
@@ -112,7 +150,7 @@ def pause(name: str) -> Status:
 
 
 def resume(name: str) -> Status:
-    """Carry on with a paused or cancelled campaign."""
+    """Carry on with a paused, cancelled or failed campaign."""
     return _steer(name, "running")
 
 
@@ -121,48 +159,22 @@ def cancel(name: str) -> Status:
     return _steer(name, "cancelled")
 
 
-def retry(name: str, tests: Sequence[str] = ()) -> list[str]:
-    """Queue the failed tests again with fresh attempts, or only those named. Returns their ids."""
-    with _deployment_of(name) as deployment:
-        store, failed = deployment.store, deployment.ledger("failed", name=name)
-        recorded = [run.test for run in load_failures(store, name) if run.test in failed]
-        chosen = [parse_test(test).id for test in tests] or list(failed)
-        for test in chosen:
-            if test not in recorded:
-                why = "no CPU worker has stored its failure yet" if test in failed else "it has not failed"
-                raise QueueError(f"cannot retry {test} of {name}: {why}")
-        for test in chosen:
-            clear_failure(store, name, test)
-        deployment.ledger("retry", name=name, tests=chosen)
-        return chosen
-
-
-def logs(name: str, test: str | None = None) -> list[Output]:
-    """The last run of each failed test, or the run of the one test named, failed or not."""
-    store = Deployment().store
-    failed = [run.test for run in load_failures(store, checked_name(name))]
-    if not failed and not test and not load_campaign(store, name):
-        raise QueueError(f"{store.location} has no campaign named {name}")
-    outputs = []
-    for each in [parse_test(test).id] if test else failed:
-        try:
-            run, files = unpack_run((read_failure if each in failed else read_run)(store, name, each))
-        except FileNotFoundError:
-            raise QueueError(f"{name} has no finished run of {each}") from None
-        outputs.append(
-            Output(run, {file: content.decode(errors="replace") for file, content in files.items()})
-        )
-    return outputs
-
-
 def _outline(campaign: Campaign, tests: Sequence[Test]) -> Outline:
     measuring_sec = sum(test.duration_sec for test in tests)
-    expected = expected_sec(campaign.testbed, len(tests), measuring_sec / max(1, len(tests)))
+    expected_sec = measuring_sec + len(tests) * overhead_sec(campaign.testbed)
     if campaign.sampling.hours:
-        expected = min(expected, campaign.sampling.hours * 3600)
-    counts = len(tests), len({test.configuration for test in tests})
-    about = campaign.name, campaign.testbed, campaign.workload, campaign.sampling.method
-    return Outline(*about, *counts, measuring_sec, round(expected, 1))
+        expected_sec = min(expected_sec, campaign.sampling.hours * 3600)
+    return Outline(
+        name=campaign.name,
+        testbed=campaign.testbed,
+        workload=" and ".join(campaign.workloads),
+        method=campaign.sampling.method,
+        tests=len(tests),
+        configurations=len({test.name for test in tests}),
+        measuring_sec=measuring_sec,
+        expected_sec=round(expected_sec, 1),
+        warnings=feasibility.warnings(campaign),
+    )
 
 
 def _until_over(statuses: Iterator[Status], on_status: Watcher | None, *or_in: State) -> Status:
@@ -174,19 +186,7 @@ def _until_over(statuses: Iterator[Status], on_status: Watcher | None, *or_in: S
             return latest
 
 
-@contextmanager
-def _deployment_of(name: str | None) -> Iterator[Deployment]:
-    """Raises QueueError unless the ledger knows the campaign."""
-    deployment = Deployment()
-    if name and deployment.is_empty:
-        raise unknown_campaign(checked_name(name), [])
-    with deployment:
-        if name:
-            read_status(deployment.ledger, checked_name(name))
-        yield deployment
-
-
-def _steer(name: str, state: str) -> Status:
-    with _deployment_of(name) as deployment:
-        deployment.ledger("set_state", name=name, state=state)
+def _steer(name: str, state: Literal["running", "paused", "cancelled"]) -> Status:
+    with deployment_of(name) as deployment:
+        deployment.ledger.campaigns.set_state(name, state)
         return read_status(deployment.ledger, name)

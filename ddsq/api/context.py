@@ -17,9 +17,13 @@ log = logging.getLogger(__name__)
 def _ledger() -> "Ledger | None":
     if not os.environ.get("DDSQ_REDIS_URL"):
         return None
-    from ddsq.queue.ledger import Ledger, deployment_url
+    from ddsq.queue.ledger import Ledger
+    from ddsq.queue.ledger.connection import deployment_url
+    from ddsq.queue.upgrade import upgrade_ledger
 
-    return Ledger(str(deployment_url()))
+    ledger = Ledger(str(deployment_url()))
+    upgrade_ledger(ledger)
+    return ledger
 
 
 def open_store() -> Store:
@@ -35,11 +39,11 @@ def job_runner(store: Store) -> Runner:
     """The deployment's CPU workers if there are any and they share `store`; else this machine's cores."""
     if not (ledger := _ledger()):
         return run_locally
-    from ddsq.queue.ledger import CPU_QUEUE
+    from ddsq.queue.ledger.workers import CPU_QUEUE
     from ddsq.queue.runner import run_on_workers
     from ddsq.queue.shared_store import registered_identity
 
-    if ledger("workers", queue=CPU_QUEUE) and registered_identity(ledger) == store.identity():
+    if ledger.workers.count(CPU_QUEUE) and registered_identity(ledger) == store.identity():
         return partial(run_on_workers, ledger)
     log.warning("no CPU worker of %s uses %s, so this runs here", ledger.address, store.location)
     return run_locally

@@ -1,5 +1,6 @@
 """The commands that submit, follow and steer campaigns."""
 
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ddsq.cli.options import AsJson, DatasetName
-from ddsq.cli.output import note, print_json
+from ddsq.cli.output import print_json
+from ddsq.errors import QueueError
+from ddsq.spec.units import counted
 
 if TYPE_CHECKING:
     from ddsq.api.campaigns import Outline
@@ -30,46 +33,72 @@ def submit(
         Path | None,
         typer.Option(metavar="FILE", help="The testbed file, when ddsq starts the workers itself."),
     ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Measure the same file as another campaign.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Queue a campaign. Submitting again resumes it."""
     from ddsq.api import campaigns
 
     if dry_run:
-        outline: Any = campaigns.submit(file, dry_run=True)
-        print_json(outline) if as_json else print(_describe(outline))
+        outline: Any = campaigns.submit(file, dry_run=True, testbed=testbed, name=name)
+        if as_json:
+            print_json(outline)
+        else:
+            print(_describe(outline))
         return
-    outline, status = submit_and_show(file, wait, testbed, as_json)
+    outline, status = submit_and_show(file, wait, testbed, as_json, name)
     if as_json:
         print_json({**vars(outline), **vars(status)})
-    if status.state == "cancelled" or (status.is_over and status.failed and not status.done):
-        note(
-            f"error: {status.name} "
-            + ("was cancelled" if status.state == "cancelled" else "has only failed tests")
+    elif status.done or not status.is_over:
+        print(_way_to_results(status))
+    if error := why_unsuccessful(status):
+        raise QueueError(error)
+
+
+def why_unsuccessful(status: "Status") -> str | None:
+    """For a campaign that a command has waited for."""
+    if not status.is_over:
+        return None
+    if status.state == "cancelled":
+        return f"{status.name} was cancelled"
+    if status.state == "failed" or any(failure.refused for failure in status.recent_failures):
+        return f"{status.name} is unfinished: {status.troubles[0]}"
+    if status.failed and not status.done:
+        return f"{status.name} has only failed tests; `ddsq logs {status.name}` says why"
+    return None
+
+
+def _way_to_results(status: "Status") -> str:
+    name = status.name
+    if status.is_over:
+        return (
+            f"Results: `ddsq report {name}` for a page, `ddsq export {name}` for a table, or `ddsq flower`."
         )
-        raise typer.Exit(1)
+    return f"Follow it with `ddsq status {name} --watch`; `ddsq report {name}` shows the results so far."
 
 
 def submit_and_show(
-    campaign: "Path | Campaign", wait: bool, testbed: Path | None = None, quiet: bool = False
+    campaign: "Path | Campaign",
+    wait: bool,
+    testbed: Path | None = None,
+    quiet: bool = False,
+    name: str | None = None,
+    file: Path | None = None,
 ) -> "tuple[Outline, Status]":
+    """`api.campaigns.submit`, with its progress on stdout or, if `quiet`, on stderr."""
     from ddsq.api import campaigns
     from ddsq.cli.watching import live_statuses
-    from ddsq.queue.status import span
 
     outlines: list[Outline] = []
     shows: list[Callable[[list[Status]], None]] = []
 
     def queued(outline: "Outline", status: "Status", flower: str | None) -> None:
         outlines.append(outline)
-        lines = [_describe(outline), f"Queued {_some(status.remaining, 'test')}."]
-        if status.done or status.failed:
-            ended = f"{status.done:,} are done and {status.failed:,} have failed"
-            lines[1] = (
-                f"Queued {_some(status.remaining, 'test')}, about {span(status.seconds_left)}; {ended}."
-            )
+        lines = [_describe(outline), *_queued_line(status)]
         lines += [f"Flower: {flower}"] if flower else [*status.notes, *status.troubles]
-        note("\n".join(lines)) if quiet else print("\n".join(lines), flush=True)
+        print("\n".join(lines), file=sys.stderr if quiet else sys.stdout, flush=True)
 
     def show(status: "Status") -> None:
         if not shows:
@@ -77,22 +106,36 @@ def submit_and_show(
         shows[0]([status])
 
     with ExitStack() as stack:
-        status: Any = campaigns.submit(campaign, wait, testbed=testbed, on_queued=queued, on_status=show)
+        status: Any = campaigns.submit(
+            campaign, wait, testbed=testbed, on_queued=queued, on_status=show, name=name, file=file
+        )
     return outlines[0], status
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _queued_line(status: "Status") -> list[str]:
+    from ddsq.queue.status import span
+
+    if status.method == "tune":
+        return (
+            [f"Carrying on after {counted(status.total - status.remaining, 'test')}."] if status.done else []
+        )
+    queued = f"Queued {counted(status.remaining, 'test')}"
+    if status.done or status.failed:
+        ended = f"{status.done:,} done and {status.failed:,} failed before"
+        return [f"{queued}, about {span(status.seconds_left)}; {ended}."]
+    return [f"{queued}."]
 
 
 def _describe(outline: "Outline") -> str:
     from ddsq.queue.status import span
 
-    tests = _some(outline.tests, "test")
+    where = f"{outline.workload} on testbed {outline.testbed}"
+    if outline.method == "tune":
+        return f"{outline.name}: tuning {where}."
     most = "at most " if outline.method == "adaptive" else ""
     return (
-        f"{outline.name}: {most}{tests} of {_some(outline.configurations, 'configuration')} with "
-        f"{outline.workload} on testbed {outline.testbed}, about {span(outline.expected_sec)} in all."
+        f"{outline.name}: {most}{counted(outline.tests, 'test')} of "
+        f"{counted(outline.configurations, 'configuration')} with {where}, about {span(outline.expected_sec)} in all."
     )
 
 
@@ -125,7 +168,10 @@ def status(
 def _print(status: "Status", as_json: bool) -> None:
     from ddsq.cli.watching import print_statuses
 
-    print_json(status) if as_json else print_statuses([status])
+    if as_json:
+        print_json(status)
+    else:
+        print_statuses([status])
 
 
 @app.command()
@@ -165,7 +211,7 @@ def retry(
     if as_json:
         print_json({"retried": retried})
         return
-    print(f"Queued {_some(len(retried), 'failed test')} again.")
+    print(f"Queued {counted(len(retried), 'failed test')} again.")
     status(name)
 
 
@@ -180,17 +226,21 @@ def logs(
     """Show why tests failed, and what they printed."""
     from ddsq.api import campaigns
 
-    outputs = campaigns.logs(name, test)
+    found = campaigns.logs(name, test)
     if as_json:
-        print_json(outputs)
+        print_json(found)
         return
-    if not outputs:
-        print(f"No test of {name} has failed.")
-    for output in outputs:
-        run = output.run
-        print(f"{run.test}, attempt {run.attempt} at {run.started_at}: {run.failure or 'accepted'}")
-        named = f"{(run.failure or '').partition(' ')[0]}.log"
-        telling = [named] if named in output.files else [f for f in output.files if f.endswith(".log")][:2]
-        for file in output.files if test else telling:
-            lines = output.files[file].splitlines()
+    if not found:
+        print(f"No run of {name} has failed.")
+    for each in found:
+        run = each.run
+        outcome = f"{run.failure} (tried again)" if each.retried else run.failure or "accepted"
+        print(f"{run.test}, attempt {run.attempt} at {run.started_at}: {outcome}")
+        print(f"  {run.declarations.describe(run.declarations.changes(run.configuration)) or 'the defaults'}")
+        blamed = f"{(run.failure or '').partition(' ')[0]}.log"
+        telling = (
+            [blamed] if blamed in each.files else [file for file in each.files if file.endswith(".log")][:2]
+        )
+        for file in each.files if test else telling:
+            lines = each.files[file].splitlines()
             print(f"  {file}:", *(lines if test else lines[-LOG_LINES:]), sep="\n    ")

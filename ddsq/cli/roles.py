@@ -1,12 +1,10 @@
-"""The commands that run for weeks, and the check that comes before them."""
+"""The commands that run for weeks."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ddsq.cli.options import AsJson
-from ddsq.cli.output import print_json
-from ddsq.errors import QueueError, TestbedError
+from ddsq.errors import QueueError
 
 if TYPE_CHECKING:
     from ddsq.queue.ledger import Ledger
@@ -18,7 +16,8 @@ TestbedFile = Annotated[str, typer.Argument(metavar="FILE", help="The testbed fi
 
 
 def _ledger() -> "Ledger":
-    from ddsq.queue.ledger import Ledger, deployment_url
+    from ddsq.queue.ledger import Ledger
+    from ddsq.queue.ledger.connection import deployment_url
 
     url = deployment_url()
     if not url:
@@ -54,34 +53,26 @@ def cpu(
 @app.command()
 def flower(
     address: Annotated[
-        str, typer.Option(help="Beyond loopback, DDSQ_FLOWER_LOGIN must be set.")
+        str, typer.Option(help="Beyond loopback, it needs DDSQ_FLOWER_LOGIN and a certificate.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 5555,
-) -> None:
-    """Serve Flower with its Campaigns page."""
-    from ddsq.queue.flower import serve_flower
-
-    serve_flower(_ledger(), address, port)
-
-
-@app.command()
-def doctor(
-    file: TestbedFile,
-    workload: Annotated[
-        str | None, typer.Option(help="cyclone or perftest; by default each one found.")
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default 5555, or any other if that is taken.")
     ] = None,
-    reboot: Annotated[bool, typer.Option("--reboot", help="Also reboot the endpoints once.")] = False,
-    as_json: AsJson = False,
+    socket: Annotated[
+        int | None, typer.Option(hidden=True, help="The descriptor of one to listen on.")
+    ] = None,
 ) -> None:
-    """Check a testbed before weeks are spent on it."""
-    from ddsq.api import testbeds
+    """Show campaigns and their results in a browser."""
+    from ddsq.queue.deployment import Deployment
+    from ddsq.queue.flower import serve_flower
+    from ddsq.queue.flower_socket import open_listener
+    from ddsq.queue.heartbeat import heartbeat
 
-    checks = []
-    for check in testbeds.doctor(file, workload, reboot):
-        checks.append(check)
-        if not as_json:
-            print(f"{check.verdict:<7} {check.subject}: {check.name}: {check.detail}", flush=True)
-    if as_json:
-        print_json(checks)
-    if failed := sum(check.verdict == "FAILED" for check in checks):
-        raise TestbedError(f"{failed} of {len(checks)} checks failed")
+    deployment = Deployment()
+    listener = open_listener(address, port, socket, any_port=bool(deployment.stack))
+    if not deployment.stack:
+        serve_flower(deployment.ledger, listener)
+        return
+    with deployment, heartbeat(deployment.stack.tend, 1):
+        deployment.reopen_campaigns()
+        serve_flower(deployment.ledger, listener)

@@ -22,7 +22,7 @@ def details(status: Status) -> list[str]:
         lines.insert(0, status.activity)
     if status.error is not None:
         lines.append(f"cross-validated latency log error {status.error:.3f}")
-    if status.failed:
+    if status.failed and not all(failure.refused for failure in status.recent_failures):
         lines.append(f"`ddsq logs {status.name}` says why tests failed")
     return lines
 

@@ -1,22 +1,29 @@
 """The CPU worker: takes jobs from the ledger, one for each of its processes."""
 
-import json
+import importlib
 import logging
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from ddsq.errors import DdsqError, QueueError, StoreError
-from ddsq.jobs import ONE_THREAD, Job, run_job
+from ddsq.jobs import ONE_THREAD, run_job
 from ddsq.queue.followups import FOLLOWUPS
 from ddsq.queue.heartbeat import heartbeat
-from ddsq.queue.ledger import CPU_QUEUE, RENEWAL_SEC, Ledger, RedisAwayError
-from ddsq.queue.shared_store import answer_request, check_store, register_store, restore_identity
-from ddsq.queue.worker import Show, Worker
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import RENEWAL_SEC, RedisAwayError
+from ddsq.queue.ledger.jobs import ClaimedJob, Reply
+from ddsq.queue.ledger.workers import CPU_QUEUE
+from ddsq.queue.relay import relaying
+from ddsq.queue.shared_store import check_store, register_store, restore_identity
+from ddsq.queue.worker import Show, TaskFailedError, Worker
+from ddsq.store.checks import DamagedFileError
 from ddsq.store.store import Store
 
 #: A job that has outlived this many workers is taken to be what kills them.
 MOST_CLAIMS = 8
+#: Loaded before the pool forks, so that its processes share them and no testbed waits for an import.
+PRELOADED = ("ddsq.store.history", "ddsq.search.planning")
 log = logging.getLogger(__name__)
 
 
@@ -30,54 +37,65 @@ class CpuWorker(Worker):
 
     def join(self) -> None:
         self.identity = register_store(self.ledger, self.store, self.adopt)
+        for module in PRELOADED:
+            with suppress(ImportError):  # the jobs that need it will say so
+                importlib.import_module(module)
 
     def due(self) -> int:
-        return int(self.ledger("count_jobs"))
+        return self.ledger.jobs.count_due()
 
     def chores(self) -> list[AbstractContextManager[object]]:
         return [
             heartbeat(lambda: restore_identity(self.ledger, self.identity), RENEWAL_SEC),
-            heartbeat(lambda: answer_request(self.ledger, self.store), 0),
+            relaying(self.ledger, self.store),
         ]
 
     def work(self, show: Show) -> str:
-        claim = self.ledger("claim_job")
-        if not claim:
+        claimed = self.ledger.jobs.claim()
+        if not claimed:
             return "nothing to do"
-        job = Job(claim["kind"], json.loads(claim["arguments"]))
-        about = (job.arguments[key] for key in ("name", "test", "metric") if key in job.arguments)
-        title = " ".join(map(str, (job.kind, *about)))
+        kind, arguments = claimed.job
+        title = " ".join(
+            [kind, *(str(arguments[key]) for key in ("name", "test", "metric") if key in arguments)]
+        )
         show(title)
-        killer = f"{MOST_CLAIMS} workers died on it" if claim["claims"] > MOST_CLAIMS else None
-        reply: dict[str, Any] = {"id": claim["id"]}
         try:
-            with heartbeat(lambda: self.ledger("renew_job", id=claim["id"]), RENEWAL_SEC):
+            with heartbeat(lambda: self.ledger.jobs.renew(claimed.id), RENEWAL_SEC):
                 check_store(self.ledger, self.store)  # a shared folder may have been unmounted
-                reply["result"] = self._run(job, killer)
+                reply = Reply(claimed.id, self._run(claimed))
         except RedisAwayError:
             raise  # the lease runs out, and the job is done again
         except Exception as error:
-            reply.update(error=_explain(error), kind=type(error).__name__)
-            if isinstance(error, StoreError) and "campaign" in claim:
-                self.ledger("defer_job", id=claim["id"], campaign=claim["campaign"], error=str(error))
-                return f"{title}: put off: {error}"
-        self.ledger("finish_job", json.dumps(reply).encode(), id=claim["id"], error=reply.get("error"))
-        log.info("%s: %s", title, reply.get("error", "done"))
-        return f"{title}: {reply.get('error', 'done')}"
+            reason = _explain(error)
+            # A run is never given up for an error in reading it: a mended or later worker may do better.
+            if claimed.campaign and (kind == "summarise" or _may_pass(error)):
+                self.ledger.jobs.defer(claimed.id, claimed.campaign, f"cannot {title}: {reason}")
+                log.warning("%s: put off: %s", title, reason)
+                raise TaskFailedError(f"{title}: put off: {reason}") from None
+            if kind in FOLLOWUPS:
+                FOLLOWUPS[kind].give_up(self.ledger, self.store, reason, **arguments)
+            reply = Reply(claimed.id, error=reason, error_class=type(error).__name__)
+        self.ledger.jobs.finish(reply)
+        log.info("%s: %s", title, reply.error or "done")
+        if reply.error:
+            raise TaskFailedError(f"{title}: {reply.error}")
+        return f"{title}: done"
 
-    def _run(self, job: Job, give_up: str | None) -> Any:
-        if job.kind not in FOLLOWUPS:
-            if give_up:
-                raise QueueError(f"a {job.kind} job was given up: {give_up}, perhaps for lack of memory")
-            return run_job(self.store, job)
-        try:
-            return FOLLOWUPS[job.kind](self.ledger, self.store, give_up, **job.arguments)
-        except (StoreError, RedisAwayError):
-            raise
-        except Exception as error:
-            if give_up:
-                raise
-            return self._run(job, _explain(error))
+    def _run(self, claimed: ClaimedJob) -> Any:
+        kind, arguments = claimed.job
+        if claimed.claims > MOST_CLAIMS:
+            reason = f"{MOST_CLAIMS} workers died on a {kind} job, perhaps for lack of memory"
+            if kind == "summarise":
+                return FOLLOWUPS[kind].give_up(self.ledger, self.store, reason, **arguments)
+            raise QueueError(reason)
+        if kind in FOLLOWUPS:
+            return FOLLOWUPS[kind].run(self.ledger, self.store, **arguments)
+        return run_job(self.store, claimed.job)
+
+
+def _may_pass(error: Exception) -> bool:
+    """As when the store's disk is full, or a file awaits a later ddsq."""
+    return isinstance(error, StoreError | RedisAwayError) and not isinstance(error, DamagedFileError)
 
 
 def _explain(error: Exception) -> str:

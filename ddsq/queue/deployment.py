@@ -7,20 +7,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ddsq.errors import InputError
-from ddsq.queue.ledger import CPU_QUEUE, RENEWAL_SEC, Ledger, RedisAwayError, deployment_url
-from ddsq.queue.shared_store import RelayedStore, deployment_store
+from ddsq.campaign.campaign import LOCAL
+from ddsq.errors import InputError, QueueError
+from ddsq.queue.consent import require_consent, trust_testbed
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import LEASE_SEC, RENEWAL_SEC, RedisAwayError, deployment_url
+from ddsq.queue.ledger.workers import CPU_QUEUE
+from ddsq.queue.producer import reopen, reopen_all
+from ddsq.queue.relay import RelayedStore
+from ddsq.queue.shared_store import deployment_store
 from ddsq.queue.stack import Stack
 from ddsq.queue.status import Status, read_status
+from ddsq.queue.upgrade import upgrade_ledger
+from ddsq.spec.declarations import Declarations
+from ddsq.store.records import campaign_names
 from ddsq.store.store import Store, configured_store, local_folder
-from ddsq.testbed.file import LOCAL, read_testbed
+from ddsq.testbed.file import read_testbed
 
 POLL_SEC = 0.2
+#: How long a command waits for a testbed's worker, which may only just have been started, to declare its workloads.
+DECLARATION_WAIT_SEC = 5
 log = logging.getLogger(__name__)
 
 
 class Deployment:
-    """Use it in a `with` block: whatever it starts ends there."""
+    """Use it in a `with` block: whatever it starts ends there, unless another command still uses it."""
 
     def __init__(self) -> None:
         self._own_store = configured_store()
@@ -29,12 +40,13 @@ class Deployment:
         self.stack = None if isinstance(self._source, Ledger) else self._source
 
     def __enter__(self) -> "Deployment":
-        if self.stack:
-            try:
+        try:
+            if self.stack:
                 self.stack.start_redis()
-            except BaseException:
-                self.stack.stop()
-                raise
+            upgrade_ledger(self.ledger)
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,7 +56,7 @@ class Deployment:
     @property
     def is_empty(self) -> bool:
         """Known without starting anything: nothing was ever submitted in this store."""
-        return bool(self.stack and not self.stack.exists)
+        return bool(self.stack and not self.stack.exists and not campaign_names(self._own_store))
 
     @property
     def ledger(self) -> Ledger:
@@ -60,17 +72,51 @@ class Deployment:
         """`store`, unless that needs a CPU worker and there is none, or is only a guess."""
         store = self.store
         if isinstance(store, RelayedStore):
-            return store if self.ledger("workers", queue=CPU_QUEUE) else None
+            return store if self.ledger.workers.count(CPU_QUEUE) else None
         return store if self.stack or os.environ.get("DDSQ_DATA") or store.identity() else None
 
+    def reopen_campaigns(self, name: str | None = None) -> None:
+        """Without a deployment, put back in the ledger the one named, or all, if only the store knows them."""
+        if self.stack and name:
+            reopen(self.ledger, self._own_store, name)
+        elif self.stack:
+            reopen_all(self.ledger, self._own_store)
+
+    def declared(
+        self, testbed: str, given: Path | None = None, campaign_file: Path | None = None
+    ) -> dict[str, Declarations]:
+        """The workloads of a testbed: from its worker, or without a deployment from its file. Runs nothing."""
+        if self.stack:
+            workloads = read_testbed(self._testbed_file(testbed, given, campaign_file)).workloads()
+            return {name: workload.declarations for name, workload in workloads.items()}
+        deadline = time.monotonic() + DECLARATION_WAIT_SEC
+        while (declared := self.ledger.workers.declared(testbed)) is None:
+            if time.monotonic() > deadline:
+                raise QueueError(
+                    f"the campaign's workload is not built in, and no worker of testbed {testbed} has said what "
+                    "its file defines; check the name, or start or upgrade `ddsq worker testbed FILE` first"
+                )
+            time.sleep(POLL_SEC)
+        return declared
+
     def find_testbed(self, name: str, given: Path | None = None, campaign_file: Path | None = None) -> str:
-        """The file for the local stack's worker, checked. A deployment's workers have their own."""
+        """The file for the local stack's worker, checked and agreed to. A deployment's workers have their own."""
         if not self.stack:
             return ""
+        path = self._testbed_file(name, given, campaign_file)
+        if isinstance(path, str):
+            return path
+        if given:
+            trust_testbed(path)
+        else:
+            require_consent(path)
+        return str(path.resolve())
+
+    def _testbed_file(self, name: str, given: Path | None, campaign_file: Path | None) -> Path | str:
         if name == LOCAL and not given:
             return LOCAL
         folders = [campaign_file.absolute().parent.parent] if campaign_file else []
-        usual = [folder / "testbeds" / f"{name}.toml" for folder in (*folders, self.stack.folder.parent)]
+        usual = [folder / "testbeds" / f"{name}.toml" for folder in (*folders, local_folder(self._own_store))]
         beside = [campaign_file.with_name(f"{name}.toml")] if campaign_file else []
         others = [path for path in (*usual, *beside, self._remembered(name)) if path != campaign_file]
         path = given or next((path for path in others if path.is_file()), None)
@@ -78,15 +124,18 @@ class Deployment:
             raise InputError(f"there is no file for testbed {name}: write {usual[0]}, or pass --testbed FILE")
         if (found := read_testbed(path).name) != name:
             raise InputError(f"{path} describes testbed {found}, but the campaign asks for {name}")
-        return str(path.resolve())
+        return LOCAL if name == LOCAL else path
 
     def serve(self, testbed: str, testbed_file: str) -> None:
         """Without a deployment, start the workers and Flower."""
         if not self.stack:
             return
         if testbed != LOCAL:
-            self._remembered(testbed).unlink(missing_ok=True)
-            self._remembered(testbed).symlink_to(testbed_file)
+            remembered = self._remembered(testbed)
+            if remembered.is_symlink():
+                remembered.unlink()
+            with suppress(FileExistsError):  # a file of the user's own, or another command was quicker
+                remembered.symlink_to(testbed_file)
         self.stack.start_workers(testbed, testbed_file)
 
     def ticks(self) -> Iterator[None]:
@@ -102,13 +151,16 @@ class Deployment:
         attended_at, said = 0.0, ""
         for _ in self.ticks():
             try:
-                status = read_status(self.ledger, name)
                 if attend and self.stack and time.monotonic() > attended_at + RENEWAL_SEC:
-                    self.ledger("attend", name=name)
+                    self.reopen_campaigns(name)  # should Redis have come back empty
+                    self.ledger.campaigns.attend(name, LEASE_SEC)
                     attended_at = time.monotonic()
+                status = read_status(self.ledger, name)
             except RedisAwayError as error:
                 if not said:
-                    log.warning("%s; waiting for it", said := str(error))
+                    said = str(error)
+                    log.warning("%s; waiting for it", said)
+                attended_at = 0
                 continue
             said = ""
             yield status
@@ -121,7 +173,7 @@ class Deployment:
         finally:
             if self.stack:
                 with suppress(RedisAwayError):
-                    self.ledger("attend", name=name, leaving=True)
+                    self.ledger.campaigns.attend(name, -1)
 
     def _remembered(self, testbed: str) -> Path:
         return local_folder(self._own_store) / "stack" / f"{testbed}.toml"

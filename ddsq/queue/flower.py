@@ -1,8 +1,6 @@
 """Flower, behind a login wherever it is published, with a Campaigns page that the ledger feeds."""
 
-import ipaddress
 import logging
-import os
 from contextlib import suppress
 from importlib import resources
 from typing import Any
@@ -13,10 +11,12 @@ from flower.options import options
 from flower.views import BaseHandler
 from flower.views.monitor import Metrics
 from tornado import template, web
+from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 
 from ddsq.errors import QueueError
-from ddsq.queue.ledger import Ledger, RedisAwayError
+from ddsq.queue.flower_socket import Listener
+from ddsq.queue.ledger import Ledger
 from ddsq.queue.status import read_statuses, span
 from ddsq.queue.worker import celery_app
 
@@ -47,7 +47,7 @@ class _Campaigns(BaseHandler):
     async def get(self) -> None:
         try:
             statuses, trouble = await IOLoop.current().run_in_executor(None, read_statuses, self.ledger), ""
-        except RedisAwayError as error:
+        except QueueError as error:
             statuses, trouble = [], str(error)
         statuses.sort(key=lambda status: (status.is_over, not status.current))
         self.render(PAGE, statuses=statuses, trouble=trouble, span=span)
@@ -61,32 +61,19 @@ class _PrivateMetrics(Metrics):
         await super().get()
 
 
-def _is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return address == "localhost"
-
-
-def serve_flower(ledger: Ledger, address: str, port: int) -> None:
-    """Until SIGTERM or Ctrl-C. `DDSQ_FLOWER_LOGIN` holds `user:password`."""
-    login = os.environ.get("DDSQ_FLOWER_LOGIN", "")
-    if not all(login.partition(":")) and (login or not _is_loopback(address)):
-        raise QueueError(
-            f"Flower needs a login to listen on {address!r}: set DDSQ_FLOWER_LOGIN to user:password"
-        )
-    options.address, options.port, options.basic_auth = address, port, [login] if login else []
+def serve_flower(ledger: Ledger, listener: Listener) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    options.address, options.port = listener.address, listener.port
+    options.basic_auth = [listener.login] if listener.login else []
     options.read_only = True  # campaigns are steered through the ledger
     options.max_tasks, options.purge_offline_workers = 10_000, 600
     options.tasks_columns = "name,state,result,started,runtime,worker"
     urls.handlers[:0] = [(r"/campaigns", _Campaigns, {"ledger": ledger}), (r"/metrics", _PrivateMetrics)]
     logging.getLogger("tornado.access").setLevel(logging.ERROR)
+    logging.getLogger("tornado.general").setLevel(logging.ERROR)  # it warns of every failed TLS handshake
     loader = _Templates(urls.settings["template_path"])
     flower = Flower(capp=celery_app(ledger.url), options=options, template_loader=loader, **urls.settings)
-    try:
-        flower.start_http_server()
-    except OSError as error:
-        raise QueueError(f"Flower cannot listen on {address}:{port}: {error.strerror}") from None
-    print(f"Flower: http://{address}:{port}/campaigns", flush=True)
+    HTTPServer(flower, ssl_options=listener.tls).add_sockets(listener.sockets)
+    print(f"Flower: {listener.url}/campaigns", flush=True)
     with suppress(KeyboardInterrupt):
         flower.start()

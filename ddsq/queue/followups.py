@@ -1,94 +1,147 @@
-"""The CPU jobs that a campaign's progress calls for. Each is safe to run twice.
+"""The CPU jobs that a campaign's progress calls for. Each is safe to run twice."""
 
-`give_up` says why a job must not be tried in earnest again; it then only keeps the campaign moving.
-"""
+from collections.abc import Callable
+from typing import NamedTuple
 
-import json
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from ddsq.campaign.file import Campaign
-from ddsq.campaign.sampling import batch_size, expand, repeated
-from ddsq.errors import ModelError, QueueError
+from ddsq.campaign.sampling import batch_size
+from ddsq.errors import InputError, ModelError
 from ddsq.jobs import Job
-from ddsq.queue.ledger import PREFIX, Ledger
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.descriptions import QueuedTest
+from ddsq.queue.ledger.runs import RunKey
 from ddsq.queue.producer import enqueue
-from ddsq.spec.configuration import parse_test
-from ddsq.store.campaigns import save_campaign, save_error, save_failure
-from ddsq.store.run import unpack_run
+from ddsq.store.checks import DamagedFileError
+from ddsq.store.datasets import has_dataset
+from ddsq.store.ended import ended_tests
+from ddsq.store.records import save_attempt, save_campaign, save_error, save_failure
+from ddsq.store.run import read_manifest, unpack_run
+from ddsq.store.runs import add_run
 from ddsq.store.store import Store
 
 
-def encode_jobs(jobs: Sequence[Job], prefix: str) -> list[dict[str, str]]:
-    """The arguments stay JSON text, which Lua would round and reshape."""
-    return [
-        {"id": f"{prefix}:{number}", "kind": job.kind, "arguments": json.dumps(job.arguments)}
-        for number, job in enumerate(jobs)
-    ]
+class Followup(NamedTuple):
+    run: Callable[..., None]  #: takes the ledger, the store and the job's arguments
+    give_up: Callable[..., None]  #: keeps the campaign from hanging; takes the reason before the arguments
 
 
-def restore(ledger: Ledger, store: Store, give_up: str | None, name: str) -> None:
+def restore(ledger: Ledger, store: Store, name: str) -> None:
     """Strike off what the store already has, for a producer that could not see it."""
-    if give_up:
-        raise QueueError(f"cannot compare {name} with the store: {give_up}")
-    campaign = _campaign(ledger, name)
-    enqueue(ledger, store, campaign, expand(campaign), purpose="restore")
+    if campaign := ledger.campaigns.load(name):
+        enqueue(ledger, store, campaign, purpose="restore")
 
 
-def summarise(ledger: Ledger, store: Store, give_up: str | None, name: str, test: str, token: str) -> None:
-    from ddsq.store.runs import add_run
+def _halt(ledger: Ledger, _store: Store, reason: str, name: str) -> None:
+    ledger.plans.halt(name, f"cannot compare it with the store: {reason}")
 
-    with ledger.reachable() as redis:
-        packed = redis.get(f"{PREFIX}run:{token}")
+
+def summarise(ledger: Ledger, store: Store, name: str, test: str, token: str, retried: bool) -> None:
+    """Move a run from Redis to the store. If its output holds no result, its test is run again."""
+    key, packed = RunKey(name, test, token, retried), ledger.runs.download(token)
     if packed is None:
         return
-    run, _ = unpack_run(packed)
-    if give_up and not run.failure:
-        run.failure = f"its output cannot be summarised: {give_up}"
-    if run.failure:
-        save_failure(store, run, packed)
+    try:
+        run = read_manifest(packed, "its run")
+        if retried:
+            save_attempt(store, run, packed)
+        elif run.failure:
+            save_failure(store, run, packed)
+        else:
+            add_run(store, packed)
+    except InputError as error:
+        _reject(ledger, store, f"its output cannot be summarised: {error}", *key)
+    except DamagedFileError as error:
+        if not _is_damaged(packed):
+            raise
+        ledger.runs.run_again(key, str(error).partition(";")[0], attempts=0)
     else:
-        add_run(store, packed)
-    ledger("run_stored", campaign=name, test=test, token=token, failure=run.failure)
+        ledger.runs.stored(key, run.failure)
 
 
-def plan(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: int) -> None:
-    from ddsq.search.planning import plan_batch
-
-    if give_up:  # the stand-ins run meanwhile, and the next results bring another try
-        ledger("planned_batch", name=name, changes=changes, tests=[])
-        raise ModelError(f"planning failed: {give_up}")
-    campaign = _campaign(ledger, name)
-    count = min(batch_size(campaign), ledger("status", name=name)["reserve"] // campaign.repeats)
-    planned = list(ledger("planned", name=name))  # first, because a test moves from here to `ended`
-    taken = [parse_test(test) for test in (*planned, *ledger("ended", name=name))]
-    failed = [parse_test(test) for test in ledger("failed", name=name)]
-    batch = plan_batch(store, campaign, taken, failed, max(1, count))
-    if batch.error is not None:
-        save_error(store, name, batch.error)
-    goal_met = campaign.meets_goal(batch.error)
-    tests = [
-        test.id for c in batch.configurations for test in repeated(campaign.test_of(c), campaign.repeats)
-    ]
-    ledger("planned_batch", name=name, changes=changes, tests=tests, error=batch.error, goal_met=goal_met)
+def _is_damaged(packed: bytes) -> bool:
+    try:
+        unpack_run(packed)
+    except DamagedFileError:
+        return True
+    return False
 
 
-def finish(ledger: Ledger, store: Store, give_up: str | None, name: str, changes: int) -> None:
-    """Fan training out, one job for each metric."""
-    from ddsq.models.training import training_jobs
-    from ddsq.store.datasets import has_dataset
+def _reject(
+    ledger: Ledger, store: Store, reason: str, name: str, test: str, token: str, retried: bool
+) -> None:
+    """The run counts as a failed attempt, and its output is kept."""
+    key, packed, campaign = (
+        RunKey(name, test, token, retried),
+        ledger.runs.download(token),
+        ledger.campaigns.load(name),
+    )
+    if packed is None or campaign is None:
+        return
+    run = read_manifest(packed).model_copy(update={"failure": reason})
+    if run.attempt <= campaign.retries:
+        save_attempt(store, run, packed)
+        ledger.runs.run_again(key, reason, run.attempt)
+    else:
+        save_failure(store, run, packed)
+        ledger.runs.stored(key, reason)
 
+
+def plan(ledger: Ledger, store: Store, name: str) -> None:
+    from ddsq.search.planning import plan_next
+
+    campaign = ledger.campaigns.load(name)
+    if not campaign:
+        return
+    basis = ledger.plans.pending(name)
+    pending = [*basis.unstored, *(each.test for each in basis.queued)]
+    count = max(1, min(batch_size(campaign), basis.stand_ins // campaign.repeats))
+    planned = plan_next(store, campaign, pending, count)
+    tests = [QueuedTest(each.test, tuple(each.give_up_on)) for each in planned.tests]
+    taken = ended_tests(store, campaign).taken if tests else set()
+    if campaign.sampling.method == "tune":
+        if not (tests or pending or planned.finished):
+            raise ModelError("the planner gave no test, and has not finished")
+        ledger.plans.append(name, basis, tests, taken, planned.note, planned.finished)
+        return
+    if planned.error is not None:
+        save_error(store, name, planned.error)
+    repeats = [test for test in tests for _ in range(campaign.repeats)]
+    ledger.plans.replace_stand_ins(
+        name, basis, repeats, taken, planned.error, campaign.meets_goal(planned.error)
+    )
+
+
+def _go_on_unplanned(ledger: Ledger, _store: Store, reason: str, name: str) -> None:
+    """An adaptive campaign runs its stand-ins, and its next results bring another try. A tuning one has none."""
+    campaign = ledger.campaigns.load(name)
+    if campaign and campaign.sampling.method == "tune":
+        ledger.plans.halt(name, f"planning failed: {reason}")
+    elif campaign:
+        ledger.plans.replace_stand_ins(name, ledger.plans.pending(name))
+
+
+def finish(ledger: Ledger, store: Store, name: str) -> None:
+    """Record how many tests it came to, and fan training out, one job for each metric."""
+    campaign = ledger.campaigns.load(name)
+    if not campaign:
+        return
+    changes = ledger.plans.pending(name).changes
+    save_campaign(store, campaign, len(ledger.campaigns.endings(name).tokens))
     jobs: list[Job] = []
-    if not give_up:
-        save_campaign(store, _campaign(ledger, name), len(ledger("ended", name=name)))
-        jobs = training_jobs(store, name) if has_dataset(store, name) else []
-    ledger("start_training", campaign=name, changes=changes, jobs=encode_jobs(jobs, f"train:{name}"))
-    if give_up:
-        raise ModelError(f"no model was trained: {give_up}")
+    if campaign.sampling.method != "tune" and has_dataset(store, name):
+        from ddsq.models.training import training_jobs
+
+        jobs = training_jobs(store, name)
+    ledger.jobs.start_training(name, changes, jobs)
 
 
-def _campaign(ledger: Ledger, name: str) -> Campaign:
-    return Campaign.model_validate_json(ledger("spec", name=name))
+def _finish_untrained(ledger: Ledger, _store: Store, _reason: str, name: str) -> None:
+    if ledger.campaigns.load(name):
+        ledger.jobs.start_training(name, ledger.plans.pending(name).changes, [])
 
 
-FOLLOWUPS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (restore, summarise, plan, finish)}
+FOLLOWUPS = {
+    "restore": Followup(restore, _halt),
+    "summarise": Followup(summarise, _reject),
+    "plan": Followup(plan, _go_on_unplanned),
+    "finish": Followup(finish, _finish_untrained),
+}

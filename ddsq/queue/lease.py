@@ -1,13 +1,13 @@
 """The hardware lock: a lease on a testbed for one run."""
 
-import json
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
-from ddsq.queue.ledger import RENEWAL_SEC, Ledger, RedisAwayError
-from ddsq.testbed.endpoint import AbortedError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import RENEWAL_SEC, RedisAwayError
+from ddsq.queue.ledger.leases import Claim, Release
+from ddsq.testbed.errors import AbortedError
 from ddsq.testbed.supervisor import Supervisor
 
 LOOK_SEC = 0.05
@@ -19,19 +19,14 @@ class Lease(Supervisor):
     def __init__(
         self,
         ledger: Ledger,
-        held: dict[str, str],
+        claim: Claim,
         health: dict[str, str],
         stopping: Callable[[], bool],
         show: Callable[[str], None],
     ) -> None:
-        """`held` names the testbed, campaign, test and token. `show` is told of each phase."""
-        self._ledger, self._held, self._health, self._stopping, self._show = (
-            ledger,
-            held,
-            health,
-            stopping,
-            show,
-        )
+        """`health` is kept up to date by the bench. `show` is told of each phase."""
+        self._ledger, self._claim, self._health = ledger, claim, health
+        self._stopping, self._show = stopping, show
         self._phase, self._shown, self._renewed_at = "claimed", "", 0.0
         self._lost: str | None = None
         self._turn = threading.Lock()
@@ -59,22 +54,18 @@ class Lease(Supervisor):
             self._show(phase)  # again at each renewal, for a Flower that has only just started
             self._shown = phase
 
-    def release(self, **outcome: Any) -> None:
+    def release(self, release: Release) -> None:
         """Waits for Redis, unless the worker is stopping; the lease then runs out by itself."""
         while True:
             try:
-                self._ledger("release_test", **self._held, health=json.dumps(self._health), **outcome)
-                return
+                return self._ledger.leases.release(self._claim, release, self._health)
             except RedisAwayError:
                 if self._stopping():
-                    return
+                    return None
                 time.sleep(0.5)
 
     def _renew(self) -> None:
         with self._turn:
             if not self._lost:
-                health = json.dumps(self._health)
-                self._lost = (
-                    self._ledger("renew_test", **self._held, phase=self._phase, health=health) or None
-                )
+                self._lost = self._ledger.leases.renew(self._claim, self._phase, self._health)
                 self._renewed_at = time.monotonic()

@@ -1,155 +1,159 @@
 """Puts a campaign in the ledger. The store has the last word on what is done, so this also rebuilds it."""
 
-import uuid
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Sequence
 from typing import Literal
 
-from ddsq.campaign.file import Campaign
+from ddsq.campaign.campaign import Campaign
 from ddsq.campaign.sampling import batch_size, expand, repeated
 from ddsq.errors import InputError
-from ddsq.queue.ledger import PREFIX, Ledger, RedisAwayError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.campaigns import REFUSED, STAND_IN, Endings, Submission
+from ddsq.queue.ledger.connection import LEASE_SEC
 from ddsq.queue.shared_store import registered_identity
-from ddsq.queue.terms import Terms
-from ddsq.spec.configuration import Test, parse_test
-from ddsq.store.campaigns import load_campaign, load_error, load_failures, save_campaign
-from ddsq.store.datasets import has_dataset, load_dataset
-from ddsq.store.runs import finished_tests
+from ddsq.spec.standard import BASE_PROFILE
+from ddsq.spec.tests import Test
+from ddsq.store.ended import EndedTest, EndedTests, ended_tests
+from ddsq.store.records import campaign_names, load_campaign, load_error, save_campaign
 from ddsq.store.store import Store
-
-RESERVE, STORED = 10**9, "stored"  # as in lua/common.lua
-CHUNK = 20_000
-
-
-@dataclass
-class _History:
-    """What the store knows of a campaign."""
-
-    done: set[str] = field(default_factory=set)
-    failed: dict[str, str] = field(default_factory=dict)
-    imported: list[Test] = field(default_factory=list)
-    busy_sec: float = 0
-    error: float | None = None
 
 
 def enqueue(
     ledger: Ledger,
     store: Store | None,
     campaign: Campaign,
-    tests: Sequence[Test],
+    tests: Sequence[Test] | None = None,
     attended: bool = False,
-    purpose: Literal["submit", "restore", "register"] = "submit",
+    purpose: Literal["submit", "restore"] = "submit",
 ) -> None:
-    """Make the campaign's queue those of `tests` that have not ended.
+    """Make the campaign's queue those of its `tests` that have not ended.
 
     Unless `store` is known to be the deployment's, a CPU worker does this again with its own, to `restore`.
-    To `register` leaves a known campaign alone. An `attended` one runs only while a command waits for it.
+    An `attended` campaign runs only while a command waits for it.
     """
-    name = campaign.name
-    ended: dict[str, str] = ledger("ended", name=name)  # first: the store is never behind what this says
-    history = _read_history(store, campaign) if store else _History()
-    stored = history.done | history.failed.keys()
-    lost = {test: token for test, token in ended.items() if store and test not in stored}
-    over = stored | {test for test in ended if lost.get(test) != STORED}
-    earlier = stored_campaign(ledger, store, name)
-    if earlier and over:
-        _check_comparable(earlier, campaign)
-    if history.imported and tests:
-        tests = expand(campaign, history.imported)
-
-    orders = {test.id: order for order, test in enumerate(tests)}
-    if campaign.sampling.method == "adaptive":
-        planned = ledger("planned", name=name) if earlier and earlier.space == campaign.space else ()
-        orders = (
-            {} if campaign.meets_goal(history.error) else _adaptive_orders(campaign, tests, over, planned)
-        )
-    if store and purpose != "register":
-        save_campaign(store, campaign, len(tests))
-    identity = store and store.identity()
-    accepted = ledger(
-        "submit",
-        name=name,
-        purpose=purpose,
-        scratch=_stage(ledger, orders),
-        tests=len(orders),
-        settings=_settings(campaign, tests),
-        done=list(history.done),
-        failed=history.failed,
-        lost=lost,
-        busy_sec=history.busy_sec,
-        attended=attended,
-        verified=attended or bool(identity and identity == registered_identity(ledger)),
-    )
-    if not accepted:
-        raise RedisAwayError("Redis lost the tests while they were being queued; submit again")
+    submission, planned = _submission(ledger, store, campaign, tests, purpose)
+    if store:
+        save_campaign(store, campaign, planned)
+    if attended:
+        submission.attended_sec = LEASE_SEC
+    elif purpose == "submit":
+        identity = store and store.identity()
+        submission.unverified = not identity or identity != registered_identity(ledger)
+    ledger.campaigns.submit(submission)
 
 
-def stored_campaign(ledger: Ledger, store: Store | None, name: str) -> Campaign | None:
-    """The campaign as last submitted."""
-    if spec := ledger("spec", name=name):
-        return Campaign.model_validate_json(spec)
-    record = store and load_campaign(store, name)
-    return record[0] if record else None
+def reopen(ledger: Ledger, store: Store, name: str) -> Campaign | None:
+    """The campaign as last submitted. If only the store knows it, it is added to the ledger, but not started."""
+    if campaign := ledger.campaigns.load(name):
+        return campaign
+    record = load_campaign(store, name)
+    if not record:
+        return None
+    campaign, planned = record
+    submission, _ = _submission(ledger, store, campaign, None, "reopen")
+    submission.attended_sec, submission.trained = -1, True
+    submission.plan_finished = planned > 0  # a tuning campaign has no number of tests until it ends
+    ledger.campaigns.submit(submission)
+    return campaign
 
 
-def _read_history(store: Store, campaign: Campaign) -> _History:
-    name = campaign.name
-    done = finished_tests(store, name)
-    failures = [run for run in load_failures(store, name) if run.test not in done]
-    history = _History(done, {run.test: run.failure or "" for run in failures}, error=load_error(store, name))
-    if campaign.sampling.method in ("random", "adaptive") and has_dataset(store, name):
-        rows = load_dataset(store, name, ["result_id", "run_sec"])
-        history.imported = [parse_test(test) for test in sorted(done - set(rows["result_id"].tolist()))]
-        history.busy_sec = float(rows["run_sec"].sum()) + sum(run.seconds for run in failures)
-    return history
+def reopen_all(ledger: Ledger, store: Store) -> None:
+    for name in sorted(set(campaign_names(store)) - set(ledger.campaigns.names())):
+        reopen(ledger, store, name)
 
 
-def _settings(campaign: Campaign, tests: Sequence[Test]) -> dict[str, object]:
-    adaptive = campaign.sampling.method == "adaptive"
-    return {
-        "spec": campaign.model_dump_json(exclude_none=True),
-        "terms": Terms.of(campaign).model_dump_json(),
-        "testbed": campaign.testbed,
-        "priority": campaign.priority,
-        "duration_sec": sum(test.duration_sec for test in tests) / len(tests)
-        if tests
-        else campaign.duration_sec,
-        "budget_sec": (campaign.sampling.hours or 0) * 3600,
-        "batch": batch_size(campaign) * campaign.repeats if adaptive else 0,
-    }
+def _submission(
+    ledger: Ledger,
+    store: Store | None,
+    campaign: Campaign,
+    tests: Sequence[Test] | None,
+    purpose: Literal["submit", "restore", "reopen"],
+) -> tuple[Submission, int]:
+    """With how many tests the campaign has in all."""
+    earlier, method = ledger.campaigns.load(campaign.name), campaign.sampling.method
+    pending = ledger.plans.pending(campaign.name) if earlier and method in ("adaptive", "tune") else None
+    endings = ledger.campaigns.endings(campaign.name)
+    stored = ended_tests(store, campaign) if store else EndedTests([], set(), set())
+    _refuse_another_testbed(campaign, earlier, endings, stored)
+    ended = _with_unstored(campaign, stored, endings)
+    imported = [each.test for each in stored.tests if each.imported]
+    if tests is None or (imported and method == "random"):
+        tests = expand(campaign, imported)
 
-
-def _check_comparable(earlier: Campaign, campaign: Campaign) -> None:
-    def conditions(each: Campaign) -> dict[str, str]:
-        return {"testbed": each.testbed, "workload": each.workload, "shaping": each.shaping.label}
-
-    for (key, old), new in zip(conditions(earlier).items(), conditions(campaign).values(), strict=True):
-        if old != new:
-            raise InputError(
-                f"{campaign.name} already has results with {key} {old}, which do not count for {new}; "
-                "give this campaign another name"
+    submission = Submission(campaign, purpose, [], [], runs_seen=endings.runs)
+    if method == "tune":
+        counted = ended.tests
+        if pending and earlier and earlier.model_dump() == campaign.model_dump():
+            submission.tests = [each.test for each in pending.queued]
+            submission.give_up_on = {each.test.id: each.give_up_on for each in pending.queued}
+        submission.ranks = range(len(submission.tests))
+    elif method == "adaptive":
+        counted = [each for each in ended.tests if _lies_in(campaign, each.test)]
+        if not (store and campaign.meets_goal(load_error(store, campaign.name))):
+            planned = (
+                [each.test for each in pending.queued if _lies_in(campaign, each.test)] if pending else []
             )
+            submission.tests, submission.ranks = _adaptive_queue(campaign, tests, planned, counted, ended)
+    else:
+        names = {test.name for test in tests} if ended.tests else set()
+        counted = [each for each in ended.tests if each.test.name in names]
+        submission.tests = ended.missing(tests) if ended.taken else tests
+        submission.ranks = range(len(submission.tests))
+
+    in_store = [each for each in counted if each.id in stored.taken]
+    submission.done = [each.id for each in in_store if each.failure is None]
+    submission.failed = {each.id: each.failure for each in in_store if each.failure is not None}
+    submission.busy_sec = sum(each.seconds for each in in_store)
+    if store:
+        counted_ids = {each.id for each in counted}
+        submission.forget = {key: token for key, token in endings.tokens.items() if key not in counted_ids}
+    return submission, len(tests)
 
 
-def _adaptive_orders(
-    campaign: Campaign, stand_ins: Sequence[Test], over: Collection[str], planned: Collection[str]
-) -> dict[str, int]:
-    """What is left of the budget: unfinished repeats, the planner's choices, then stand-ins."""
-    begun = dict.fromkeys(parse_test(test)._replace(repeat=1) for test in sorted(over))
-    repeats = [each.id for test in begun for each in repeated(test, campaign.repeats)]
-    chosen = [test for test in dict.fromkeys([*repeats, *planned]) if test not in over]
-    ahead = max(len(chosen), 0 if over else batch_size(campaign) * campaign.repeats)
-    wanted = dict.fromkeys([*chosen, *(test.id for test in stand_ins if test.id not in over)])
-    left = islice(wanted, max(0, len(stand_ins) - len(over)))
-    return {test: order + (0 if order < ahead else RESERVE) for order, test in enumerate(left)}
+def _with_unstored(campaign: Campaign, stored: EndedTests, endings: Endings) -> EndedTests:
+    """A run that is only on its worker's disk does not count, since that disk may be lost. It is offered again."""
+    arriving = {
+        test_id: each.test
+        for test_id, each in endings.unstored.items()
+        if each.in_redis and test_id not in stored.taken
+    }
+    tests = [
+        EndedTest(test_id, campaign.namer.test(*test[1:4]), None, 0, False)
+        for test_id, test in arriving.items()
+    ]
+    return stored._replace(tests=[*stored.tests, *tests], taken=stored.taken | arriving.keys())
 
 
-def _stage(ledger: Ledger, orders: dict[str, int]) -> str:
-    """Upload the tests to a scratch key, which vanishes if this process does."""
-    scratch, items = uuid.uuid4().hex, iter(orders.items())
-    key = f"{PREFIX}scratch:{scratch}"
-    with ledger.reachable() as redis:
-        while chunk := dict(islice(items, CHUNK)):
-            redis.pipeline().zadd(key, chunk).expire(key, 600).execute()
-    return scratch
+def _refuse_another_testbed(
+    campaign: Campaign, earlier: Campaign | None, endings: Endings, stored: EndedTests
+) -> None:
+    testbeds = set(stored.testbeds)
+    if earlier and any(token != REFUSED for token in endings.tokens.values()):
+        testbeds.add(earlier.testbed)
+    if others := sorted(testbeds - {campaign.testbed}):
+        raise InputError(
+            f"{campaign.name} already has results with testbed {others[0]}, which do not count for "
+            f"{campaign.testbed}; give this campaign another name, as with --name"
+        )
+
+
+def _lies_in(campaign: Campaign, test: Test) -> bool:
+    values = {name: value for name, value in test.configuration.items() if name != BASE_PROFILE.name}
+    if values.get("workload") not in campaign.workloads or not campaign.space.holds(values):
+        return False
+    return campaign.test_of(values).name == test.name
+
+
+def _adaptive_queue(
+    campaign: Campaign,
+    stand_ins: Sequence[Test],
+    planned: Sequence[Test],
+    counted: Sequence[EndedTest],
+    ended: EndedTests,
+) -> tuple[list[Test], list[float]]:
+    """What is left of the budget, with its ranks: unfinished repeats, the planner's choices, then stand-ins."""
+    begun = {test.name: test for test in (*(each.test for each in counted), *planned)}
+    chosen = ended.missing(each for test in begun.values() for each in repeated(test, campaign.repeats))
+    others = ended.with_free_ids(test for test in stand_ins if test.name not in begun)
+    tests = [*chosen, *others][: max(0, len(stand_ins) - len(counted))]
+    ahead = len(chosen) if counted else max(len(chosen), batch_size(campaign) * campaign.repeats)
+    return tests, [rank if rank < ahead else STAND_IN + rank for rank in range(len(tests))]

@@ -1,31 +1,39 @@
 """The local stack: the Redis, workers and Flower that ddsq starts for itself when it has no deployment.
 
-Each service has a lock in the store. Whichever command needs a service and finds its lock free starts it, so
-commands on one store share a stack, and one takes over what another leaves. A service ends with its command.
+Commands on one store share a stack. Whichever needs a service that is not running starts it.
 """
 
+import fcntl
 import json
+import logging
 import os
+import re
 import secrets
 import shutil
-import signal
 import socket
-import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from ddsq.errors import QueueError
+from ddsq.errors import QueueError, StoreError
 from ddsq.files import try_lock, write_whole
-from ddsq.queue.ledger import Ledger, RedisAwayError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.workers import CPU_QUEUE, testbed_queue
+from ddsq.queue.services import Service
 
 START_TIMEOUT_SEC = 60
 STOP_TIMEOUT_SEC = 10
-RESTART_SEC, PROVEN_AFTER_SEC, MOST_FALSE_STARTS = 0.5, 10, 3
 FLOWER_PORT = 5555
+REDIS, FLOWER = "redis", "flower"
+#: What Redis and Valkey say of an append-only log that they cannot load.
+_DAMAGED_LOG = re.compile(
+    r"Bad file format reading|Unknown command .* reading the append|Unexpected end of file reading|"
+    r"reading the RDB (base file|preamble)|FATAL AOF MANIFEST|empty AOF manifest|append log file .* doesn't exist|"
+    r"truncated file is not the last|Internal error in RDB reading"
+)
+log = logging.getLogger(__name__)
 _REDIS_SETTINGS = """\
 bind 127.0.0.1
 port {port}
@@ -53,23 +61,24 @@ def redis_server() -> str:
     return program
 
 
+def listening_socket(preferred_port: int = 0) -> socket.socket:
+    """On loopback; on any port if the preferred one is taken."""
+    try:
+        return socket.create_server(("127.0.0.1", preferred_port))
+    except OSError:
+        return socket.create_server(("127.0.0.1", 0))
+
+
 def free_port(preferred: int = 0) -> int:
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", preferred))
-        except OSError:
-            probe.bind(("127.0.0.1", 0))
+    with listening_socket(preferred) as probe:
         return int(probe.getsockname()[1])
 
 
 class Stack:
     def __init__(self, home: Path) -> None:
         self.folder = home / "stack"
-        self._services: dict[str, list[str]] = {}
-        self._children: dict[str, tuple[subprocess.Popen[bytes], float]] = {}
-        self._false_starts: Counter[str] = Counter()
-        self._proven: set[str] = set()
+        self._services: dict[str, Service] = {}
+        self._commands: dict[str, list[str]] = {}
         self._ledger: Ledger | None = None
 
     @property
@@ -78,7 +87,7 @@ class Stack:
 
     @property
     def ledger(self) -> Ledger:
-        saved = self._saved("redis")
+        saved = self._saved(REDIS)
         url = f"redis://:{saved['password']}@127.0.0.1:{saved['port']}/0"
         if not self._ledger or self._ledger.url != url:
             self._ledger = Ledger(url)
@@ -86,16 +95,30 @@ class Stack:
 
     @property
     def flower_url(self) -> str | None:
-        port = self._saved("flower").get("port")
-        return f"http://127.0.0.1:{port}/campaigns" if port and "flower" in self._services else None
+        """It is this stack's, and takes connections as soon as `start_workers` returns."""
+        port = self._saved(FLOWER).get("port")
+        return f"http://127.0.0.1:{port}/campaigns" if port and FLOWER in self._commands else None
+
+    def use(self, *names: str) -> None:
+        """Keep these services from ending until `stop`, whoever starts them."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            for name in names:
+                if name not in self._services:
+                    self._services[name] = Service(self.folder, name)
+        except OSError as error:
+            raise StoreError(
+                f"cannot write to the store {self.folder.parent}: {error.strerror}; the queue keeps its state "
+                "there, so set DDSQ_DATA to a folder that you can write to"
+            ) from None
 
     def start_redis(self) -> None:
-        self._services["redis"] = [redis_server(), "redis.conf"]
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._commands[REDIS] = [redis_server(), "redis.conf"]
+        self.use(REDIS)
         deadline = time.monotonic() + START_TIMEOUT_SEC
         while True:
             self.tend()
-            with suppress(RedisAwayError, KeyError), self.ledger.reachable() as redis:
+            with suppress(QueueError, KeyError), self.ledger.reachable() as redis:
                 redis.ping()
                 return
             if time.monotonic() > deadline:
@@ -105,91 +128,76 @@ class Stack:
     def start_workers(self, testbed: str, testbed_file: str) -> None:
         ddsq = [sys.executable, "-m", "ddsq"]
         processes = str(min(4, len(os.sched_getaffinity(0))))
-        self._services[f"testbed.{testbed}"] = [*ddsq, "worker", "testbed", testbed_file]
-        self._services["cpu"] = ["nice", *ddsq, "worker", "cpu", "--adopt", "--processes", processes]
-        self._services["flower"] = ["nice", *ddsq, "flower", "--address", "127.0.0.1", "--port"]
+        self._commands[testbed_queue(testbed)] = [*ddsq, "worker", "testbed", testbed_file]
+        self._commands[CPU_QUEUE] = ["nice", *ddsq, "worker", "cpu", "--adopt", "--processes", processes]
+        self._commands[FLOWER] = ["nice", *ddsq, "flower", "--socket"]
+        self.use(*self._commands)
         self.tend()
 
     def tend(self) -> None:
-        """Start each wanted service that nobody runs.
-
-        One that cannot start at all raises QueueError. One that has worked is started again for as long as it
-        takes, since the trouble may pass, as a full disk does.
-        """
-        for name in self._services:
-            child, started = self._children.get(name, (None, 0))
-            age = time.monotonic() - started
-            if child and child.poll() is None:
-                if age > PROVEN_AFTER_SEC:
-                    self._proven.add(name)
-                continue
-            if child and age < RESTART_SEC:
-                continue
-            if child:
-                self._bury(name)
-            with suppress(*[OSError] * (name in self._proven)):
-                if lock := try_lock(self.folder / f"{name}.lock"):
-                    with lock:
-                        self._start(name, lock.fileno())
+        """Start each wanted service that nobody runs. One that cannot start at all raises QueueError."""
+        for name in self._commands:
+            service = self._services[name]
+            try:
+                if service.may_need_starting():
+                    self._start_unless_running(service)
+            except OSError:
+                if not service.proven:
+                    raise
 
     def stop(self) -> None:
-        """The workers first, so that they can clear the endpoints and tell the ledger."""
-        redis = [self._children.pop("redis")] if "redis" in self._children else []
-        for group in (list(self._children.values()), redis):
+        """Those that no other command uses: the workers first, so that they can still tell the ledger."""
+        redis = [self._services.pop(REDIS)] if REDIS in self._services else []
+        for group in (self._services.values(), redis):
             deadline = time.monotonic() + STOP_TIMEOUT_SEC
-            for child, _ in group:
-                child.terminate()
-            for child, _ in group:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(max(0, deadline - time.monotonic()))
-                _kill_group(child)
-        self._children.clear()
+            for service in group:
+                service.leave()
+            for service in group:
+                service.await_end(deadline)
+        self._services.clear()
+        self._commands.clear()
 
-    def _bury(self, name: str) -> None:
-        child, _ = self._children.pop(name)
-        _kill_group(child)
-        self._false_starts[name] += child.returncode > 0 and name not in self._proven
-        if self._false_starts[name] >= MOST_FALSE_STARTS:
-            log = self.folder / f"{name}.log"
-            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise QueueError(f"{name} keeps failing to start: {last_words} (see {log})")
+    def _start_unless_running(self, service: Service) -> None:
+        with (self.folder / "starting.lock").open("a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)  # so that whoever finds a service running also finds its port
+            if lock := try_lock(service.lock_path):
+                with lock:
+                    self._start(service, lock)
 
-    def _start(self, name: str, lock: int) -> None:
-        command, environment = self._services[name], dict(os.environ)
-        if name == "redis":
-            saved = self._choose_port(name, 0, password=secrets.token_hex(24))
+    def _start(self, service: Service, lock: TextIO) -> None:
+        command, saved = self._commands[service.name], self._saved(service.name)
+        if service.name == REDIS:
+            self._set_aside_damaged_log(service)
+            saved = {"password": secrets.token_hex(24), **saved, "port": free_port(saved.get("port", 0))}
+            self._save(REDIS, saved)
             write_whole(self.folder / "redis.conf", _REDIS_SETTINGS.format(**saved).encode(), mode=0o600)
+            service.start(lock, command, os.environ, self.folder)
+            return
+        environment = {**os.environ, "DDSQ_REDIS_URL": self.ledger.url}
+        if service.name == FLOWER:
+            with listening_socket(saved.get("port", FLOWER_PORT)) as listener:
+                self._save(FLOWER, {"port": listener.getsockname()[1]})
+                descriptor = listener.fileno()
+                service.start(lock, [*command, str(descriptor)], environment, descriptors=[descriptor])
         else:
-            environment["DDSQ_REDIS_URL"] = self.ledger.url
-        if name == "flower":
-            command = [*command, str(self._choose_port(name, FLOWER_PORT)["port"])]
-        with (self.folder / f"{name}.log").open("ab") as log:
-            child = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "TERM", *command],  # it ends even if this process is killed
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=environment,
-                cwd=self.folder if name == "redis" else None,
-                pass_fds=[lock],
-                process_group=0,
-            )
-        self._children[name] = child, time.monotonic()
+            service.start(lock, command, environment)
 
-    def _choose_port(self, name: str, usual: int, **first_time: str) -> dict[str, object]:
-        """The last one if it is still free, since running workers and open browsers know it."""
-        earlier = self._saved(name)
-        saved = {"format": 1, **first_time, **earlier, "port": free_port(earlier.get("port", usual))}
-        if saved != earlier:
-            write_whole(self.folder / f"{name}.json", json.dumps(saved).encode(), mode=0o600)
-        return saved
+    def _set_aside_damaged_log(self, redis: Service) -> None:
+        damaged = self.folder / "appendonlydir"
+        if damaged.exists() and _DAMAGED_LOG.search(redis.last_output()):
+            kept = damaged.rename(self.folder / f"damaged-{time.time_ns():x}")
+            log.warning("Redis's log was damaged and is now %s; the queue is rebuilt from the store", kept)
+
+    def _save(self, name: str, settings: dict[str, Any]) -> None:
+        """A service keeps its port if it can, since running workers and open browsers know it."""
+        if (settings := {**settings, "format": 1}) != self._saved(name):
+            write_whole(self.folder / f"{name}.json", json.dumps(settings).encode(), mode=0o600)
 
     def _saved(self, name: str) -> dict[str, Any]:
-        path = self.folder / f"{name}.json"
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
-
-
-def _kill_group(child: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(child.pid, signal.SIGKILL)
-    child.wait()
+        """Nothing, if the file is missing or damaged: the next start writes another."""
+        try:
+            saved = json.loads((self.folder / f"{name}.json").read_bytes())
+            whole = saved["port"] in range(1, 65536) and re.fullmatch(r"\w*", saved.get("password", ""))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return {}
+        return dict(saved) if whole else {}

@@ -1,18 +1,15 @@
 """How a campaign stands, as the command and Flower's page show it."""
 
-import json
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
 
 from ddsq.errors import QueueError
 from ddsq.queue.ledger import Ledger
-from ddsq.testbed.file import LOCAL
+from ddsq.queue.ledger.progress import RecentFailure, RunningTest, Snapshot
+from ddsq.queue.ledger.workers import CPU_QUEUE, testbed_queue
+from ddsq.queue.upgrade import older_workers
 
-#: A test's time beyond its duration until the campaign has measured it: starting, or a Pi's reboot too.
-LOCAL_OVERHEAD_SEC, REBOOT_OVERHEAD_SEC = 1, 60
-FAULTS_BEFORE_WAITING = 3
+FAULTS_BEFORE_WAITING = 3  # as in ledger/leases.lua
 
 
 class State(StrEnum):
@@ -22,24 +19,10 @@ class State(StrEnum):
     PAUSED = "paused"
     STOPPED = "stopped"
     CANCELLED = "cancelled"
+    FAILED = "failed"
     SUMMARISING = "summarising"
     TRAINING = "training"
     FINISHED = "finished"
-
-
-@dataclass(frozen=True)
-class Current:
-    test: str
-    phase: str
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Failure:
-    test: str
-    reason: str
-    given_up: bool
-    at: str
 
 
 @dataclass(frozen=True)
@@ -47,38 +30,42 @@ class Status:
     name: str
     testbed: str
     state: State
-    total: int
+    total: int  #: of a tuning campaign, only the tests planned so far
     done: int
     failed: int
     remaining: int
     unstored: int  #: done or failed, but not yet in the store
-    seconds_left: float
-    current: Current | None = None
+    seconds_left: float  #: until its last test ends, `seconds_ahead` included
+    current: RunningTest | None = None
     notes: list[str] = field(default_factory=list)  #: why it is in this state
     troubles: list[str] = field(default_factory=list)  #: what is wrong with its workers, testbed or store
-    recent_failures: list[Failure] = field(default_factory=list)
+    recent_failures: list[RecentFailure] = field(default_factory=list)  #: tests whose last run failed
     endpoints: dict[str, str] = field(default_factory=dict)  #: "ok", or what is wrong
     error: float | None = None  #: an adaptive campaign's cross-validated latency log error
+    method: str = "grid"
+    more_failures: int = 0  #: older ones, beyond `recent_failures`
+    seconds_ahead: float = 0  #: that the campaigns before it will take
 
     @property
     def is_over(self) -> bool:
-        return self.state is State.FINISHED or (self.state is State.CANCELLED and not self.current)
+        ended_early = self.state in (State.CANCELLED, State.FAILED) and not self.current
+        return self.state is State.FINISHED or ended_early
 
     @property
     def counts(self) -> str:
+        ended = f"{self.done:,} done, {self.failed:,} failed"
+        if self.method == "tune":
+            return ended
         left = f", about {span(self.seconds_left)} left" if self.remaining and not self.is_over else ""
-        return f"{self.done:,} done, {self.failed:,} failed, {self.remaining:,} remaining{left}"
+        return f"{ended}, {self.remaining:,} remaining{left}"
 
     @property
     def activity(self) -> str:
+        if not self.current:
+            return ""
         position = min(self.total, self.done + self.failed + 1)
-        return (
-            f"{position} of {self.total}: {self.current.test}, {self.current.phase}" if self.current else ""
-        )
-
-
-def expected_sec(testbed: str, tests: int, mean_duration_sec: float) -> float:
-    return tests * (mean_duration_sec + (LOCAL_OVERHEAD_SEC if testbed == LOCAL else REBOOT_OVERHEAD_SEC))
+        place = f"test {position}" if self.method == "tune" else f"{position} of {self.total}"
+        return f"{place}: {self.current.test}, {self.current.phase}"
 
 
 def span(seconds: float) -> str:
@@ -96,86 +83,96 @@ def unknown_campaign(name: str, known: list[str]) -> QueueError:
 
 
 def read_statuses(ledger: Ledger) -> list[Status]:
-    return [read_status(ledger, name) for name in sorted(ledger("names"))]
+    snapshots = {name: ledger.progress.snapshot(name) for name in ledger.campaigns.names()}
+    return [_status(ledger, name, facts) for name, facts in snapshots.items() if facts]
 
 
 def read_status(ledger: Ledger, name: str) -> Status:
-    raw = ledger("status", name=name)
-    if not raw:
-        raise unknown_campaign(name, sorted(ledger("names")))
-    current = Current(**raw["current"]) if "current" in raw else None
-    state = _state(raw)
-    failures = [json.loads(entry) for entry in raw["recent"]][::-1]
+    facts = ledger.progress.snapshot(name)
+    if not facts:
+        raise unknown_campaign(name, ledger.campaigns.names())
+    return _status(ledger, name, facts)
+
+
+def _status(ledger: Ledger, name: str, facts: Snapshot) -> Status:
+    state = _state(facts)
     return Status(
         name=name,
-        testbed=raw["testbed"],
+        testbed=facts.testbed,
         state=state,
-        total=raw["done"] + raw["failed"] + raw["remaining"],
-        done=raw["done"],
-        failed=raw["failed"],
-        remaining=raw["remaining"],
-        unstored=raw["unstored"],
-        seconds_left=round(_seconds_left(raw, current), 1),
-        current=current,
-        notes=_notes(name, raw, state),
-        troubles=_troubles(raw, state),
-        recent_failures=[Failure(**{**each, "at": _iso(each["at"])}) for each in failures],
-        endpoints=json.loads(raw.get("health", "{}")),
-        error=float(raw["error"]) if "error" in raw else None,
+        total=facts.done + facts.failed + facts.remaining,
+        done=facts.done,
+        failed=facts.failed,
+        remaining=facts.remaining,
+        unstored=facts.unstored,
+        seconds_left=round(facts.seconds_ahead + facts.seconds_left, 1),
+        current=facts.current,
+        notes=_notes(name, facts, state),
+        troubles=_troubles(ledger, facts, state),
+        recent_failures=facts.failures,
+        endpoints=facts.health,
+        error=facts.error,
+        method=facts.method,
+        more_failures=facts.failing - len(facts.failures),
+        seconds_ahead=round(facts.seconds_ahead, 1),
     )
 
 
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
-def _state(raw: dict[str, Any]) -> State:
-    if not raw["remaining"] and "current" not in raw:
-        if raw["unstored"]:
+def _state(facts: Snapshot) -> State:
+    if facts.state == State.FAILED:
+        return State.FAILED
+    if not (facts.remaining or facts.current or facts.tuning):
+        if facts.unstored or facts.restoring:
             return State.SUMMARISING
-        return State.TRAINING if raw["untrained"] or raw["training"] else State.FINISHED
-    if raw["state"] != State.RUNNING:
-        return State(raw["state"])
-    if raw.get("faults", 0) >= FAULTS_BEFORE_WAITING:
+        return State.TRAINING if facts.training else State.FINISHED
+    if facts.state != State.RUNNING:
+        return State(facts.state)
+    if facts.faults >= FAULTS_BEFORE_WAITING:
         return State.WAITING
-    if "current" in raw:
+    if facts.current:
         return State.RUNNING
-    if raw["unattended"]:
+    if facts.unattended:
         return State.STOPPED
-    return State.QUEUED if "behind" in raw or not raw["testbed_workers"] else State.RUNNING
+    return State.QUEUED if facts.behind or not facts.testbed_workers else State.RUNNING
 
 
-def _seconds_left(raw: dict[str, Any], current: Current | None) -> float:
-    runs = int(raw["runs"])
-    each = (
-        float(raw["run_sec"]) / runs if runs else expected_sec(raw["testbed"], 1, float(raw["duration_sec"]))
-    )
-    left: float = raw["remaining"] * each
-    if float(raw["budget_sec"]):
-        left = min(left, float(raw["budget_sec"]) - float(raw["busy_sec"]))
-    return max(0, left - min(each, current.seconds if current else 0))
+def _notes(name: str, facts: Snapshot, state: State) -> list[str]:
+    notes = []
+    if state is State.PAUSED:
+        notes.append(f"paused; `ddsq resume {name}` carries on")
+    if facts.unattended and state not in (State.FINISHED, State.CANCELLED, State.FAILED):
+        command = "tune" if facts.method == "tune" else "submit"
+        notes.append(f"nothing is serving it; `ddsq {command}` its file again to carry on")
+    if state is State.QUEUED and facts.behind:
+        notes.append(f"the testbed is busy with {facts.behind}")
+    if facts.stopped_early:
+        notes.append(f"ended early: {facts.stopped_early}")
+    return [*notes, *filter(None, (facts.note, facts.cpu_error))]
 
 
-def _notes(name: str, raw: dict[str, Any], state: State) -> list[str]:
-    unserved = raw["unattended"] and state not in (State.FINISHED, State.CANCELLED)
-    notes = {
-        f"paused; `ddsq resume {name}` carries on": state is State.PAUSED,
-        "nothing is serving it; `ddsq submit` its file again to carry on": unserved,
-        f"the testbed is busy with {raw.get('behind')}": state is State.QUEUED and "behind" in raw,
-        f"ended early: {raw.get('stopped_early')}": "stopped_early" in raw,
-        str(raw.get("cpu_error")): "cpu_error" in raw,
-    }
-    return [note for note, holds in notes.items() if holds]
+def _troubles(ledger: Ledger, facts: Snapshot, state: State) -> list[str]:
+    refusals = [failure.reason for failure in facts.failures if failure.refused]
+    troubles = []
+    if facts.halted:
+        troubles.append(facts.halted)
+    elif refusals:
+        troubles.append(f"some tests cannot run: {refusals[0]}")
+    if not facts.needs_attending:  # the local stack starts its own workers
+        needs_cpu = facts.unstored or facts.tuning or state in (State.SUMMARISING, State.TRAINING)
+        if facts.remaining and not facts.testbed_workers:
+            missing = f"no worker serves testbed {facts.testbed}; start `ddsq worker testbed FILE`"
+            troubles.append(_too_old(ledger, testbed_queue(facts.testbed)) or missing)
+        if needs_cpu and not facts.cpu_workers:
+            troubles.append(
+                _too_old(ledger, CPU_QUEUE) or "no CPU worker is running; start `ddsq worker cpu`"
+            )
+    if facts.remaining and facts.testbed_trouble:
+        troubles.append(f"testbed trouble: {facts.testbed_trouble}")
+    if facts.job_trouble:
+        troubles.append(f"{facts.job_trouble}; this is tried again until it is mended")
+    return troubles
 
 
-def _troubles(raw: dict[str, Any], state: State) -> list[str]:
-    deployed = "attended_until" not in raw  # the local stack starts its own workers
-    no_testbed = deployed and raw["remaining"] and not raw["testbed_workers"]
-    no_cpu = deployed and (raw["unstored"] or state is State.TRAINING) and not raw["cpu_workers"]
-    troubles = {
-        f"no worker serves testbed {raw['testbed']}; start `ddsq worker testbed FILE`": no_testbed,
-        "no CPU worker is running; start `ddsq worker cpu`": no_cpu,
-        f"testbed trouble: {raw.get('trouble')}": raw["remaining"] and "trouble" in raw,
-        f"store trouble: {raw.get('store_trouble')}": "store_trouble" in raw,
-    }
-    return [trouble for trouble, holds in troubles.items() if holds]
+def _too_old(ledger: Ledger, queue: str) -> str:
+    names = ", ".join(older_workers(ledger, queue))
+    return f"worker {names} runs an older version of ddsq; upgrade it, and nothing is lost" if names else ""

@@ -3,31 +3,41 @@
 import logging
 import os
 import secrets
+import shutil
+import tempfile
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from multiprocessing.sharedctypes import RawValue
 from pathlib import Path
-from typing import Any
 
-from ddsq.errors import TestbedError
+from ddsq.errors import DdsqError
 from ddsq.files import try_lock
 from ddsq.queue.heartbeat import heartbeat
 from ddsq.queue.lease import LOOK_SEC, Lease
-from ddsq.queue.ledger import RENEWAL_SEC, Ledger, RedisAwayError, testbed_queue
-from ddsq.queue.news import announcing
-from ddsq.queue.spool import Parcel, Spool
-from ddsq.queue.terms import Terms
-from ddsq.queue.worker import Show, Worker
-from ddsq.spec.configuration import checked_name, parse_test
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import RENEWAL_SEC, RedisAwayError
+from ddsq.queue.ledger.leases import Claim, Outcome, Release
+from ddsq.queue.ledger.runs import DeliveryStep, RunKey
+from ddsq.queue.ledger.workers import testbed_queue
+from ddsq.queue.notifications import notifying
+from ddsq.queue.orders import CheckedOrder, check_order
+from ddsq.queue.spool import Spool
+from ddsq.queue.worker import Show, TaskFailedError, Worker
 from ddsq.store.run import Run, pack_run
-from ddsq.testbed.bench import Bench, Measurement, WentDownError
-from ddsq.testbed.endpoint import AbortedError
+from ddsq.testbed.bench import Attempt, Bench
+from ddsq.testbed.errors import AbortedError, DisturbedError
 from ddsq.testbed.file import Testbed
-from ddsq.workloads.registry import WORKLOADS
+from ddsq.workloads.base import ImpossibleTestError
+from ddsq.workloads.registry import built_in_workloads
 
-#: A test under which an endpoint goes down this often is the cause, and would block its campaign for ever.
-MOST_STRIKES = 8
+#: A test under which the testbed breaks down this often is the cause, and would block its campaign for ever.
+MOST_INTERRUPTIONS = 8
+#: With less room than this on the worker's disk, a run's output is held in memory.
+LEAST_FREE_BYTES = 20_000_000
+IN_MEMORY = "/dev/shm"
 log = logging.getLogger(__name__)
 
 
@@ -36,98 +46,138 @@ class TestbedWorker(Worker):
 
     def __init__(self, ledger: Ledger, testbed: Testbed, folder: Path) -> None:
         super().__init__(ledger, testbed_queue(testbed.name))
-        self.testbed = testbed
+        self.testbed, self.workloads = testbed, testbed.workloads()
         self.spool = Spool(folder / "spool" / testbed.name, ledger)
+        self._deliver_at = RawValue("d", 0)  # the pool's process brings it forward when it adds a run
 
     @cached_property
     def bench(self) -> Bench:
         return Bench(self.testbed)
 
+    def join(self) -> None:
+        own = {
+            name: each.declarations
+            for name, each in self.workloads.items()
+            if name not in built_in_workloads()
+        }
+        self.ledger.workers.declare(self.testbed.name, own)
+
     def due(self) -> int:
-        return int(self.ledger("has_test", testbed=self.testbed.name))
+        return int(self.ledger.leases.has_test(self.testbed.name))
 
     def chores(self) -> list[AbstractContextManager[object]]:
-        return [heartbeat(self.spool.deliver_all, RENEWAL_SEC), announcing(self.ledger, self.testbed)]
+        declaring = heartbeat(self.join, RENEWAL_SEC)  # again and again, should Redis be wiped
+        return [declaring, heartbeat(self._deliver, LOOK_SEC), notifying(self.ledger, self.testbed)]
+
+    def _deliver(self) -> None:
+        if time.monotonic() > self._deliver_at.value:
+            self._deliver_at.value = time.monotonic() + RENEWAL_SEC
+            self.spool.deliver_all(self.stopping)
 
     def work(self, show: Show) -> str:
-        token = f"{time.time_ns():x}{secrets.token_hex(4)}"
-        claim = self.ledger("claim_test", testbed=self.testbed.name, token=token)
+        claim = self.ledger.leases.claim(self.testbed.name, f"{time.time_ns():x}{secrets.token_hex(4)}")
         if not claim:
             return "nothing to do"
-        parcel = Parcel(checked_name(claim["campaign"]), parse_test(claim["test"]).id, token)
-        title = f"{parcel.campaign}, {claim['position']} of {claim['total']}: {parcel.test}"
-        held = {"testbed": self.testbed.name, **parcel._asdict()}
+        title = f"{claim.campaign}, {claim.position} of {claim.total}: {claim.test}"
         lease = Lease(
-            self.ledger, held, self.bench.health, self.stopping, lambda phase: show(f"{title}, {phase}")
+            self.ledger, claim, self.bench.health, self.stopping, lambda phase: show(f"{title}, {phase}")
         )
-        outcome: dict[str, Any] = {}
         try:
             with heartbeat(lease.keep, LOOK_SEC):
-                result, outcome = self._attempt(claim, parcel, lease)
+                release = self._attempt(claim, lease)
         except AbortedError as error:
-            result = f"stopped: {error}"
-        except Exception as error:
-            if not isinstance(error, TestbedError | OSError):
-                log.exception("unexpected trouble in %s", parcel.test)
-            result = f"testbed fault: {error}"
-            outcome = {"fault": str(error) or repr(error), "strike": isinstance(error, WentDownError)}
-        lease.release(**outcome)
-        log.info("%s, %s", title, result)
-        return f"{title}, {result}"
+            release = Release(Outcome.STOPPED, str(error))
+        except ImpossibleTestError as error:
+            release = Release(Outcome.CANNOT_RUN, str(error))
+        except DisturbedError as error:
+            release = Release(Outcome.INTERRUPTED, str(error))
+        except DdsqError as error:
+            release = Release(Outcome.TESTBED_FAULT, str(error))
+        except Exception as error:  # it may be this test's alone, so it counts towards giving the test up
+            log.error("unexpected trouble in %s", claim.test, exc_info=not isinstance(error, OSError))
+            release = Release(Outcome.INTERRUPTED, str(error) or repr(error))
+        lease.release(release)
+        summary = f"{title}, {release.outcome}: {release.reason}".removesuffix(": ")
+        log.info("%s", summary)
+        if release.outcome is not Outcome.DONE:
+            raise TaskFailedError(summary)
+        return summary
 
-    def _attempt(self, claim: dict[str, Any], parcel: Parcel, lease: Lease) -> tuple[str, dict[str, Any]]:
-        """What came of it, in words and for the ledger."""
+    def _attempt(self, claim: Claim, lease: Lease) -> Release:
+        checked = check_order(claim, self.workloads)
         with suppress(RedisAwayError):  # a run that an outage, a crash or a wipe kept from being offered
-            for earlier in self.spool.parcels(parcel.campaign, parcel.test):
-                self.spool.deliver(earlier)
+            for earlier in self.spool.keys():  # noqa: SIM118
+                if (earlier.campaign, earlier.test) == (claim.campaign, claim.test):
+                    self.spool.offer(earlier)
         lease.confirm()
-
-        terms = Terms.model_validate_json(claim["terms"])
-        test, workload = parse_test(parcel.test), WORKLOADS[terms.workload]
-        hopeless = claim["strikes"] >= MOST_STRIKES
-        with self._machine_lock(lease):
-            started_at, started = datetime.now(UTC), time.monotonic()
-            if hopeless:
-                seen = Measurement(
-                    {}, {}, "", f"an endpoint went down during each of {claim['strikes']} runs"
-                )
-            else:
-                seen = self.bench.measure(test, workload, terms.shaping, parcel.token, lease)
-            seconds = round(time.monotonic() - started, 3)
-        if seen.failure and claim["attempt"] <= terms.retries and not hopeless:
-            outcome = {"completed": True, "failure": seen.failure, "seconds": seconds}
-            return f"failed, to be tried again: {seen.failure}", outcome
-        run = Run(
-            campaign=parcel.campaign,
-            test=parcel.test,
-            attempt=claim["attempt"],
-            testbed=self.testbed.name,
-            workload=terms.workload,
-            workload_version=seen.workload_version,
-            shaping=terms.shaping.label,
-            started_at=started_at.isoformat(timespec="milliseconds"),
-            seconds=seconds,
-            environment=seen.environment,
-            failure=seen.failure,
-        )
-        self._hand_over(parcel, pack_run(run, seen.files), lease)
-        return f"given up: {seen.failure}" if seen.failure else "done", {"completed": not hopeless}
-
-    def _hand_over(self, parcel: Parcel, packed: bytes, lease: Lease) -> None:
-        """Returns once the run is on this disk and offered or, if the disk is full, once the store has it."""
-        saved = False
-        while True:
+        with self._machine_lock(lease), self._room_for_run() as spool:
+            folder = spool.work_folder(claim.token)
             try:
-                if not saved:
-                    self.spool.save(parcel, packed)
-                    saved = True
-            except OSError as error:
-                lease.phase(f"holding a run in memory: {error.strerror} in {self.spool.folder}")
+                run = self._measure(claim, checked, lease, folder / "output")
+                retried = bool(run.failure) and claim.attempt <= claim.retries and not _is_hopeless(claim)
+                key = RunKey(claim.campaign, claim.test, claim.token, retried)
+                pack_run(run, folder / "output", folder / "run.zip")
+                spool.add(key, folder / "run.zip")
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+            self._hand_over(key, spool, lease)
+        if not run.failure:
+            return Release(Outcome.DONE)
+        return Release(Outcome.FAILED if retried else Outcome.GIVEN_UP, run.failure, run.seconds)
+
+    def _measure(self, claim: Claim, checked: CheckedOrder, lease: Lease, folder: Path) -> Run:
+        order, workload, declarations = checked
+        folder.mkdir()
+        started_at, started = datetime.now(UTC), time.monotonic()
+        if _is_hopeless(claim):
+            failure = f"the testbed broke down in each of {claim.interruptions} runs: {claim.last_failure}"
+            attempt = Attempt({}, "", failure)
+        else:
+            attempt = self.bench.measure(order, workload, claim.token, lease, folder)
+        return Run(
+            campaign=claim.campaign,
+            test=claim.test,
+            configuration=dict(order.test.configuration),
+            duration_sec=order.test.duration_sec,
+            latency_count=order.test.latency_count,
+            declarations=declarations,
+            reader=workload.name,
+            attempt=claim.attempt,
+            testbed=self.testbed.name,
+            workload=workload.name,
+            workload_version=attempt.workload_version,
+            started_at=started_at.isoformat(timespec="milliseconds"),
+            seconds=round(time.monotonic() - started, 3),
+            environment=attempt.environment,
+            failure=attempt.failure,
+        )
+
+    @contextmanager
+    def _room_for_run(self) -> Iterator[Spool]:
+        """The worker's spool or, if its disk is full, one in memory that lasts for this run."""
+        with suppress(OSError):
+            self.spool.folder.mkdir(parents=True, exist_ok=True)
+        if (
+            os.access(self.spool.folder, os.W_OK)
+            and shutil.disk_usage(self.spool.folder).free > LEAST_FREE_BYTES
+        ):
+            yield self.spool
+        else:
+            with tempfile.TemporaryDirectory(prefix="ddsq-", dir=IN_MEMORY) as folder:
+                yield Spool(Path(folder), self.ledger)
+
+    def _hand_over(self, key: RunKey, spool: Spool, lease: Lease) -> None:
+        """A run on the disk is only offered, and uploaded beside the next test. One in memory must be stored."""
+        if spool is self.spool:
             with suppress(RedisAwayError):
-                if self.spool.deliver(parcel, packed) == "drop" or saved:
+                spool.offer(key)
+            self._deliver_at.value = 0
+            return
+        lease.phase(f"holding a run in memory: no room in {self.spool.folder}")
+        while not self.stopping():
+            with suppress(RedisAwayError):
+                if spool.deliver(key, self.stopping) is DeliveryStep.DROP:
                     return
-            if self.stopping():
-                return
             time.sleep(0.2)
 
     def _machine_lock(self, lease: Lease) -> AbstractContextManager[object]:
@@ -142,3 +192,7 @@ class TestbedWorker(Worker):
             os.ftruncate(lock.fileno(), 0)
             os.write(lock.fileno(), self.ledger.address.encode())
         return lock
+
+
+def _is_hopeless(claim: Claim) -> bool:
+    return claim.interruptions >= MOST_INTERRUPTIONS

@@ -8,6 +8,7 @@ import logging
 import os
 import socket
 import ssl
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -21,13 +22,20 @@ from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 from kombu.exceptions import OperationalError
 
+from ddsq.errors import QueueError
 from ddsq.queue.heartbeat import heartbeat
-from ddsq.queue.ledger import RENEWAL_SEC, SOCKET_TIMEOUT_SEC, Ledger, RedisAwayError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import RENEWAL_SEC, SOCKET_TIMEOUT_SEC, RedisAwayError
+from ddsq.queue.upgrade import await_upgrade, upgrade_ledger
 
 RECONCILE_SEC = 0.25
 #: Shows a line of text as the running task's result in Flower.
 Show = Callable[[str], None]
 log = logging.getLogger(__name__)
+
+
+class TaskFailedError(Exception):
+    """The work was dealt with, but did not succeed. Flower shows its task as a failure, with this text."""
 
 
 class _PromptConsumer(Consumer):
@@ -82,7 +90,7 @@ class Worker:
         raise NotImplementedError
 
     def work(self, show: Show) -> str:
-        """Runs in a pool process. Returns what came of it, for the log and for Flower."""
+        """Runs in a pool process. Returns what came of it, for Flower, or raises TaskFailedError."""
         raise NotImplementedError
 
     def chores(self) -> list[AbstractContextManager[object]]:
@@ -98,12 +106,13 @@ class Worker:
         logging.getLogger("ddsq").setLevel(logging.INFO)
         logging.getLogger("celery.worker.consumer").setLevel(logging.CRITICAL)
         self.ledger.await_redis()
+        await_upgrade(self.ledger)
         self.join()
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_shutting_down.connect(lambda **_: setattr(self._stopping, "value", 1), weak=False)
         warnings.simplefilter("ignore", SecurityWarning)  # it is about pickle, which is off
 
-        @self.app.task(name=self.task_name, bind=True, shared=False)
+        @self.app.task(name=self.task_name, bind=True, shared=False, throws=(TaskFailedError,))
         def take_next(task: Any) -> str:
             return self._run_task(task)
 
@@ -112,7 +121,11 @@ class Worker:
             def begin(**_: object) -> None:  # after the pool has forked, so that it inherits no thread's lock
                 warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about late acks, which are off
                 stack.callback(self._leave)
-                beats = heartbeat(self._present, RENEWAL_SEC), heartbeat(self._wake, RECONCILE_SEC)
+                beats = (
+                    heartbeat(lambda: self.ledger.workers.present(self.queue, self.name), RENEWAL_SEC),
+                    heartbeat(lambda: upgrade_ledger(self.ledger), RENEWAL_SEC),  # an old command may submit
+                    heartbeat(self._reconcile, 0),
+                )
                 for chore in (*beats, *self.chores()):
                     stack.enter_context(chore)
                 log.info("serving queue %s of %s", self.queue, self.ledger.address)
@@ -131,36 +144,42 @@ class Worker:
             ).start()
 
     def _run_task(self, task: Any) -> str:
-        request_id = task.request.id
+        request_id, started = task.request.id, time.time()
 
         def show(text: str) -> None:
             # Flower ignores update_state, but shows a result that comes with a repeated task-started.
             with suppress(Exception), self.app.events.default_dispatcher(hostname=self.name) as events:
-                events.send("task-started", uuid=request_id, name=self.task_name, result=text)
+                events.send(
+                    "task-started", uuid=request_id, name=self.task_name, result=text, timestamp=started
+                )
 
         if self.stopping():
             return "the worker is stopping"
         try:
-            outcome = self.work(show)
-        except RedisAwayError as error:
-            return str(error)
-        with suppress(RedisAwayError):
-            self._wake()
-        return outcome
+            return self.work(show)
+        except (TaskFailedError, QueueError) as error:
+            show(str(error))
+            raise TaskFailedError(str(error)) from None
+        finally:
+            with suppress(QueueError):
+                self._wake()
+
+    def _reconcile(self) -> None:
+        self._wake()
+        self.ledger.workers.await_work(self.queue, RECONCILE_SEC)
 
     def _wake(self) -> None:
+        wanted = 0 if self.stopping() else min(self.due(), self.processes)
+        if not wanted:
+            return
         with self.ledger.reachable() as redis:
-            missing = 0 if self.stopping() else min(self.due(), self.processes)
-            missing -= missing and redis.llen(self.queue)
+            waiting = redis.llen(self.queue)
         try:
-            for _ in range(missing):
+            for _ in range(wanted - waiting):
                 self.app.send_task(self.task_name, queue=self.queue)
         except OperationalError as error:
             raise RedisAwayError(f"cannot use Redis at {self.ledger.address}: {error}") from None
 
-    def _present(self) -> None:
-        self.ledger("present", queue=self.queue, worker=self.name)
-
     def _leave(self) -> None:
-        with suppress(RedisAwayError):
-            self.ledger("present", queue=self.queue, worker=self.name, leaving=True)
+        with suppress(QueueError):
+            self.ledger.workers.leave(self.queue, self.name)

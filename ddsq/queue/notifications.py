@@ -1,14 +1,15 @@
-"""Passes the ledger's news of a testbed on to the people named in its file."""
+"""Passes the ledger's notifications for a testbed on to the people named in its file."""
 
-import json
 import logging
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ddsq.errors import QueueError
 from ddsq.queue.heartbeat import heartbeat
-from ddsq.queue.ledger import LEASE_SEC, Ledger, RedisAwayError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.ledger.connection import LEASE_SEC
 from ddsq.testbed.file import Testbed
 from ddsq.testbed.notify import notify
 
@@ -17,7 +18,7 @@ RESEND_SEC = 4 * LEASE_SEC
 log = logging.getLogger(__name__)
 
 
-class _Announcer:
+class _Notifier:
     def __init__(self, ledger: Ledger, testbed: Testbed) -> None:
         self.ledger, self.testbed = ledger, testbed
         self.unsent: list[deque[tuple[str, str]]] = [deque(maxlen=20) for _ in testbed.notify]
@@ -26,10 +27,10 @@ class _Announcer:
 
     def pass_on(self) -> None:
         try:
-            while news := self.ledger("take_news", testbed=self.testbed.name):
-                self._add(*json.loads(news))
+            while notification := self.ledger.workers.take_notification(self.testbed.name):
+                self._add(*notification)
             self.outage_told_at = time.monotonic() + OUTAGE_WORTH_TELLING_SEC
-        except RedisAwayError as error:
+        except QueueError as error:
             if time.monotonic() > self.outage_told_at:
                 self.outage_told_at = float("inf")
                 self._add(f"testbed {self.testbed.name} has lost Redis", str(error))
@@ -48,10 +49,10 @@ class _Announcer:
 
 
 @contextmanager
-def announcing(ledger: Ledger, testbed: Testbed) -> Iterator[None]:
-    announcer = _Announcer(ledger, testbed)
+def notifying(ledger: Ledger, testbed: Testbed) -> Iterator[None]:
+    notifier = _Notifier(ledger, testbed)
     try:
-        with heartbeat(announcer.pass_on, 0.5):
+        with heartbeat(notifier.pass_on, 0.5):
             yield
     finally:
-        announcer.pass_on()
+        notifier.pass_on()
