@@ -5,6 +5,15 @@ missing=
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 has() { command -v "$1" >/dev/null 2>&1; }
+has_header() { [ -e "/usr/include/$1" ] || [ -e "/usr/local/include/$1" ]; }
+
+# Debian renamed it with version 3.
+fastdds_package() {
+  if has apt-get && ! apt-cache show libfastdds-dev libfastrtps-dev 2>/dev/null | grep -q .; then
+    as_root apt-get update -qq >&2
+  fi
+  if apt-cache show libfastdds-dev 2>/dev/null | grep -q .; then echo libfastdds-dev; else echo libfastrtps-dev; fi
+}
 
 # Arguments: the package's name for apt, dnf and pacman.
 want() {

@@ -19,6 +19,7 @@ def store(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("DDSQ_DATA", str(tmp_path / "store"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("DDSQ_BINDINGS", f"{sys.prefix}/bindings")  # so that each is compiled once
     return FolderStore(tmp_path / "store")
 
 
@@ -31,12 +32,14 @@ def reference():
 
 @pytest.fixture
 def cli():
-    """Runs the real command. It must succeed, or with `fails=True` fail without a traceback."""
+    """Runs the real command. It must succeed, or fail without a traceback: `fails` is True or the exit code."""
 
     def run(*arguments, fails=False, timeout=240, **options):
         command = [sys.executable, "-m", "ddsq", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
-        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        assert (bool(done.returncode) if fails is True else done.returncode) == fails, (
+            done.stdout + done.stderr
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

@@ -1,4 +1,4 @@
-"""What every pick must say of itself: its loss, whether it is under saturation, and whether the data ends there."""
+"""What every pick must say of itself: its loss, and whether the data ends there."""
 
 from collections.abc import Mapping
 
@@ -7,39 +7,16 @@ import pandas as pd
 
 from ddsq.advice.runs import Runs
 from ddsq.models.model import Model
-from ddsq.spec.declarations import Declarations, in_topic, topics_of
-from ddsq.spec.metrics import SINGLE, Statistic
+from ddsq.models.saturation import loss_statistics
 from ddsq.spec.parameters import Parameter, Role
-from ddsq.spec.standard import PAPER_PARAMETERS, RATE_HZ
 from ddsq.store.selection import Selection
-
-
-def loss_statistics(selection: Selection) -> list[Statistic]:
-    """What tells of lost messages, for each topic: the delivered share, or else the subscribers' average loss."""
-    declarations, rows = selection
-    results = rows[~rows["failed"]]
-    chosen = []
-    for topic in topics_of(declarations.statistics) or [""]:
-        own = [
-            each for each in declarations.metrics if each.name.rpartition(".")[0] == topic and not each.summed
-        ]
-        options = [
-            Statistic(each, SINGLE) for each in own if each.kind == "delivery" and not each.distribution
-        ]
-        options += [
-            Statistic(each, "mean" if each.distribution else SINGLE) for each in own if each.kind == "loss"
-        ]
-        counts = {each: results[each.column].count() for each in options if each.column in results}
-        if any(counts.values()):
-            chosen.append(max(counts, key=lambda each: counts[each]))
-    return chosen
 
 
 def loss_percent(picks: pd.DataFrame, selection: Selection, models: Mapping[str, Model]) -> np.ndarray:
     """Of the worst topic: as measured, or else as predicted. `picks` has the parameters alone."""
     worst = np.full(len(picks), np.nan)
     runs = Runs(picks.reset_index(drop=True), selection.rows)
-    for statistic in loss_statistics(selection):
+    for statistic in loss_statistics(*selection):
         values = np.full(len(picks), np.nan)
         model = models.get(statistic.metric.name)
         if model and statistic.name in model.statistics:
@@ -48,16 +25,6 @@ def loss_percent(picks: pd.DataFrame, selection: Selection, models: Mapping[str,
         values[facts.index] = facts["median"]
         worst = np.fmax(worst, 100 - values if statistic.metric.kind == "delivery" else values)
     return worst
-
-
-def under_saturation(declarations: Declarations, configurations: pd.DataFrame) -> np.ndarray:
-    """Where some publisher sends as fast as it can, as all do in the paper's tests, which have no rate."""
-    rates = [in_topic(topic, RATE_HZ.name) for topic in topics_of(declarations.names) or [""]]
-    rates = [name for name in rates if name in declarations.names and declarations.parameter(name).zero_means]
-    if rates:
-        return (configurations[rates] == 0).any(axis=1).to_numpy()
-    is_like_the_paper = all(parameter.name in declarations.names for parameter in PAPER_PARAMETERS)
-    return np.full(len(configurations), is_like_the_paper)
 
 
 def at_edge(parameter: Parameter, values: pd.Series, rows: pd.DataFrame, upwards: bool) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from ddsq.advice import caveats
 from ddsq.advice.evidence import Evidence
 from ddsq.advice.question import Question
+from ddsq.models.saturation import under_saturation
 from ddsq.spec.frames import in_use, varying
 from ddsq.spec.parameters import Parameter, Role
 from ddsq.spec.requirements import Requirement
@@ -86,7 +87,7 @@ class Judgement:
         sought = {each.column: each.maximise for each in self.question.objectives}
         return pd.concat([picks[self._shown].assign(chance=self.chance[positions]), table], axis=1).assign(
             loss_percent=caveats.loss_percent(picks, evidence.selection, evidence.models),
-            under_saturation=caveats.under_saturation(self.declarations, picks),
+            under_saturation=under_saturation(self.declarations, picks),
             edge_of_data=caveats.edges(picks, evidence.selection, sought),
         )
 

@@ -52,7 +52,7 @@ def measured_axis(parameter: Parameter, rows: pd.DataFrame, fill_in: bool) -> Ax
     filled = between(parameter, numbers[0], numbers[-1])
     if isinstance(filled, range) and len(numbers) == len(values):
         return filled
-    return in_order([*values, *_thinned(parameter, filled, SHORT_AXIS)])
+    return in_order([*values, *thinned(parameter, filled, SHORT_AXIS)])
 
 
 def _is_on_scale(parameter: Parameter, value: object) -> bool:
@@ -111,7 +111,7 @@ def grid(space: Space, fine: str | None = None) -> pd.DataFrame:
             count = min(2 * count, max(4, int(room)))  # counts matter to the last one, so they get more
         elif name != fine:
             count = min(count, COARSE_STEPS)
-        values[name] = typed_column(parameter, list(_thinned(parameter, axis, count)))
+        values[name] = typed_column(parameter, list(thinned(parameter, axis, count)))
         room /= len(values[name])
     sizes = [len(values[name]) for name in space.axes]
     if math.prod(sizes) <= GRID_SIZE:
@@ -139,7 +139,7 @@ def _sampled_positions(sizes: Sequence[int], whole: int | None) -> list[np.ndarr
     ]
 
 
-def _thinned(parameter: Parameter, axis: Axis, count: int) -> Axis:
+def thinned(parameter: Parameter, axis: Axis, count: int) -> Axis:
     if len(axis) <= count or parameter.type == "category":
         return axis
     skipped = sum(value is None or (value == 0 and parameter.scale == "log") for value in axis[:2])

@@ -11,7 +11,6 @@ import pandas as pd
 from ddsq.advice import pareto
 from ddsq.advice.candidates import offered, searched
 from ddsq.advice.capacity import capacities
-from ddsq.advice.caveats import loss_statistics, under_saturation
 from ddsq.advice.evidence import Evidence
 from ddsq.advice.model_source import ModelSource
 from ddsq.advice.question import Question
@@ -19,6 +18,7 @@ from ddsq.advice.ranking import Judgement
 from ddsq.api.context import job_runner, open_store
 from ddsq.campaign.campaign import as_list
 from ddsq.errors import InputError
+from ddsq.models.saturation import loss_statistics, under_saturation
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.requirements import delivery_requirements
 from ddsq.store.records import load_campaign
@@ -163,7 +163,7 @@ class Adviser:
         models, trained = source.current(
             job_runner(source.store),
             needed=[each.metric.name for each in question.statistics],
-            welcome=[each.metric.name for each in loss_statistics(selection)],
+            welcome=[each.metric.name for each in loss_statistics(*selection)],
         )
         return Judgement(
             question, Evidence(frame, question.statistics, selection, models), [*notes, *trained]

@@ -160,8 +160,14 @@ class _Runnable(Campaign):
                 has_topics = built_in[name].has_topics
             if self.topics and not has_topics:
                 raise MisplacedError(["topics"], f"{name} measures one topic at a time; use [space] alone")
-            if name in self.base_profiles and name in built_in and not built_in[name].profile_file:
-                raise MisplacedError([BASE_PROFILE.name], f"{name} takes no base profile")
+            if name in self.base_profiles:
+                vendor = built_in.get(self.declared[name].vendor if name in self.declared else name)
+                with misplaced([BASE_PROFILE.name]):
+                    if not vendor or not vendor.profile_file:
+                        raise InputError(f"{name} takes no base profile")
+                    vendor.profile(
+                        vendor.declarations.defaults(), self.base_profile_of(name)
+                    )  # refuses a bad one
 
     def _check_axis(self, name: str) -> None:
         """Each value must suit some workload, and each workload some value."""

@@ -11,9 +11,8 @@ import ddsq
 from ddsq.cli.main import app
 from ddsq.errors import InputError
 from ddsq.models.saved import load_model
-from ddsq.store.campaigns import save_campaign, save_failure
-from tests.support.advice import CAMPAIGN, POOL, frame_of, measure, set_of, true_p99
-from tests.support.output import run_of
+from ddsq.store.records import save_campaign
+from tests.support.advice import POOL, campaign_of, frame_of, measure, set_of, true_p99
 
 MEASURED, UNSEEN = POOL[:100], POOL[100:900]
 DEADLINE = "latency_us_99<=20ms"
@@ -74,10 +73,10 @@ def test_extrapolation_is_left_out_unless_asked_for(lab):
 
 
 def test_the_search_keeps_to_the_campaign_and_skips_what_cannot_run(lab):
-    space = CAMPAIGN.space.model_copy(update={"datalen_bytes": range(1250, 1280), "sub_count": (1, 4)})
-    save_campaign(lab, CAMPAIGN.model_copy(update={"space": space}), 0)
-    save_failure(lab, run_of("600SEC_1250B_1PUB_1SUB_REL_UC_0DUR_100LC.1", campaign="lab"), b"")
-    found = ddsq.recommend("lab", ["latency_us_99<=1s"]).query("basis == 'predicted'")
+    space = {"datalen_bytes": {"min": 1250, "max": 1279}, "sub_count": [1, 4], "multicast": [0, 1]}
+    save_campaign(lab, campaign_of(**space), 0)
+    measure(lab, frame_of([(1250, 1, 1, 1, 0, 0)]), works=False)
+    found = ddsq.recommend("lab", ["latency_us_99<=1s"], chance=0.2).query("basis == 'predicted'")
     assert set(found["datalen_bytes"]) == set(range(1250, 1280)) - set(range(1258, 1269))
     assert set(found["sub_count"]) == {1, 4}
     assert (1250, 1, 1, 1, 0, 0) not in set_of(found)
@@ -132,7 +131,10 @@ def test_the_command_writes_all_that_qualify_and_the_profiles_of_the_best(lab, c
     done = cli(*asked, DEADLINE, "--reliability", "best_effort", "--profiles", "qos", cwd=tmp_path)
     assert f"{len(expected)} of the" in done.stdout
     assert pd.read_csv(tmp_path / "out.csv").iloc[:, :6].equals(expected.iloc[:, :6])
-    assert "BEST_EFFORT" in (tmp_path / "qos/fastdds.xml").read_text()
+    written = {path.name: path.read_text() for path in (tmp_path / "qos").iterdir()}
+    assert "BEST_EFFORT" in "".join(written.values())
+    assert not {"fastdds.xml", "cyclonedds.xml"} & written.keys()
+    assert all(text in done.stdout for text in ("under saturation", "loss", "samples"))
 
     done = cli(*asked, "p99<=1us", cwd=tmp_path)
     assert "Blocked by latency_us_99<=1us" in done.stdout
@@ -151,3 +153,21 @@ def test_picks_that_miss_or_fail_on_the_testbed_are_shown_and_dropped(lab, monke
     assert set_of(pd.read_parquet(tmp_path / "out.parquet")) == set_of(before[2:])
     printed = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
     assert [row["held"] for row in printed["confirmation"]] == [False, False, True]
+
+
+def test_confirming_exits_with_3_when_nothing_held_and_calls_a_measurement_one(lab, monkeypatch):
+    def confirm(name, picks, progress):
+        return picks.assign(latency_us_99=[98_000, 700], latency_samples=[900, 3])
+
+    monkeypatch.setitem(sys.modules, "ddsq.api.confirmation", SimpleNamespace(confirm=confirm))
+    done = CliRunner().invoke(app, ["recommend", "lab", "--require", DEADLINE, "--confirm", "--top", "2"])
+    assert done.exit_code == 3
+    assert all(
+        text in done.stdout for text in ("measured earlier", "UNPROVEN on 3 samples", "0 of 2 confirmed")
+    )
+
+
+def test_a_misspelt_flag_is_wrong_usage(lab):
+    done = CliRunner().invoke(app, ["recommend", "--sub-cont", "3", "lab", "--require", DEADLINE])
+    assert done.exit_code == 2
+    assert "did you mean sub_count" in done.stderr

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddsq.campaign import configuration
-from ddsq.campaign.file import Campaign, read_campaign
+from ddsq.campaign.feasibility import warnings
+from ddsq.campaign.file import Campaign, parse_campaign, read_campaign
 from ddsq.campaign.sampling import expand
 from ddsq.errors import InputError
 from ddsq.spec.link import Shaping
-from ddsq.spec.units import PARSERS
 from ddsq.testbed.file import read_testbed
 from tests.support.needs import ROOT
 
@@ -43,30 +42,39 @@ def read(tmp_path):
 
 def test_a_file_as_people_type_it_gives_the_same_tests(read):
     assert expand(read(AS_TYPED)) == expand(read(CLEAN))
-    assert len(set(expand(read(CLEAN)))) == 12
+    assert len({test.id for test in expand(read(CLEAN))}) == 12
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("sub_count", "subcount", "c.toml:6: space.subcount: unknown key; did you mean sub_count"),
+        (
+            "sub_count",
+            "subcount",
+            "c.toml:6: space.subcount: 'subcount' is not a parameter; did you mean sub_count",
+        ),
         ("600", '"soon"', "c.toml:2: duration_sec: 'soon' is not a number"),
         ("600", "true", "c.toml:2: duration_sec: True is not a number"),
         ("600", "10min", "not valid TOML.*line 2.*straight quotes"),
         ("32000", '"32,5KB"', "c.toml:5: space.datalen_bytes: '32,5KB' is not a number"),
-        ("100,", "10,", "c.toml:5: space.datalen_bytes: cyclone sends 28 to"),
+        ("100,", "10,", "c.toml:5: space.datalen_bytes: with cyclone, datalen_bytes is at least 28 B"),
         ("min = 1", "min = 4", "c.toml:6: space.sub_count: no value lies between"),
-        ("false]", "false]\ndurability = [1, 2]", "c.toml:8: space.durability: cyclone does not implement"),
+        (
+            "false]",
+            "false]\ndurability = [1, 2]",
+            "c.toml:8: space.durability: with cyclone, durability is at most",
+        ),
         ('"sweep"', '"../up"', "c.toml:1: name: '../up' cannot be a name"),
         ('name = "sweep"', "", "name: this key is missing"),
         ("false]", "false]\n[sampling]\ncount = 5", 'c.toml:9: sampling.count: method "grid" has no count'),
         ("false]", 'false]\n[sampling]\nmethod = "random"', "needs count"),
         ("false]", 'false]\n[sampling]\nmethod = "random"\ncount = 13', "holds only 12"),
-        (
-            "false]",
-            'false]\n[shaping]\nrate = "1mbit"',
-            "c.toml:8: shaping: the local testbed is never shaped",
-        ),
+        ("false]", 'false]\nlink_rate_mbps = 5\n[shaping]\nrate = "1mbit"', "c.toml:8: .*sets this too"),
+        ("false]", 'false]\nlink_delay_ms = 9\nlink_jitter_ms = "3s"', "c.toml:9: .*at most 2 s"),
+        ("false]", "false]\nlink_jitter_ms = 3", "jitter needs a delay"),
+        ("false]", "false]\n[topics.a]\nlink_loss_percent = 1", "c.toml:9: .*set it under .space."),
+        ("600", '600\nrequire = ["p99<=soon"]', "c.toml:3: require: .*not a number"),
+        ("600", '600\nworkload = "cyclon"', "c.toml:3: workload: .*did you mean cyclone"),
         (
             "false]",
             "false]\n[shaping]\nloss = 0.1",
@@ -102,38 +110,69 @@ def test_samples_have_no_duplicates_avoid_reserved_sizes_and_only_grow(method, s
 
     tests = sample(count, repeats)
     assert tests == sample(count, repeats)
-    assert Counter(Counter(test.configuration for test in tests).values()) == {repeats: count}
-    assert len(set(tests)) == len(tests)
-    assert not any(1262 <= test.configuration.datalen_bytes <= 1264 for test in tests)
-    assert set(tests) < set(sample(count + 20, repeats + 1))
+    assert Counter(Counter(test.name for test in tests).values()) == {repeats: count}
+    assert len({test.id for test in tests}) == len(tests)
+    assert not any(1262 <= test.configuration["datalen_bytes"] <= 1264 for test in tests)
+    assert {test.id for test in tests} < {test.id for test in sample(count + 20, repeats + 1)}
 
 
 def test_the_order_does_not_follow_a_parameter():
     tests = expand(Campaign(name="c", space={"datalen_bytes": {"min": 100, "max": 1099}}))
-    first_half = [test.configuration.datalen_bytes for test in tests[:500]]
+    first_half = [test.configuration["datalen_bytes"] for test in tests[:500]]
     assert 550 < sum(first_half) / 500 < 650
 
 
-@given(st.tuples(*[st.integers(1, 10**6)] * 6), st.booleans(), st.booleans(), st.integers(0, 3))
-def test_a_tests_id_reads_back(numbers, reliability, multicast, durability):
-    chosen = configuration.Configuration(*numbers[:3], reliability, multicast, durability)
-    test = configuration.Test(chosen, *numbers[3:])
-    assert configuration.parse_test(test.id) == configuration.parse_test(test.id.lower()) == test
+def test_the_local_testbed_is_named_in_any_letter_case(read):
+    assert read(f'testbed = "LOCAL"\n{CLEAN}').testbed == "local"
 
 
-@given(st.sampled_from(list(PARSERS)), st.one_of(st.text(), st.floats(), st.integers(), st.booleans()))
-def test_any_value_is_parsed_or_refused_by_name(setting, value):
-    try:
-        parsed = PARSERS[setting](value)
-    except InputError as error:
-        assert repr(value) in str(error)
-    else:
-        assert PARSERS[setting](parsed) == parsed
+def test_a_setting_that_only_one_workload_has_multiplies_only_its_tests():
+    space = {"datalen_bytes": 1000, "batching": ["default", "on"], "link_loss_percent": [0, 0.1]}
+    campaign = parse_campaign({"name": "c", "workload": ["cyclone", "fastdds"], "space": space})
+    tests = expand(campaign)
+    assert Counter(test.configuration["workload"] for test in tests) == {"cyclone": 4, "fastdds": 2}
+    assert len({test.id for test in tests}) == 6
+    assert {Shaping.of(test.configuration).label for test in tests} == {"none", "loss=0.1%"}
 
 
-@given(st.integers(1, 2000), st.sampled_from([("KB", 1000), (" kib", 1024), ("MB", 10**6), ("B", 1)]))
-def test_sizes_take_units(number, unit):
-    assert PARSERS["datalen_bytes"](f"{number}{unit[0]}") == number * unit[1]
+def test_each_topic_has_its_own_load_and_requirements():
+    topics = {"lidar": {"datalen_bytes": "300KB", "require": ["p99<=100ms"]}, "IMU": {"rate_hz": 400}}
+    table = {"name": "c", "require": "delivered>=99", "space": {"rate_hz": 10}, "topics": topics}
+    campaign = parse_campaign(table)
+    [test] = expand(campaign)
+    assert [test.configuration[name] for name in ("lidar.rate_hz", "imu.rate_hz")] == [10, 400]
+    assert [each.text for each in campaign.requirements] == [
+        "lidar.delivered_percentage>=99%",
+        "imu.delivered_percentage>=99%",
+        "lidar.latency_us_99<=100ms",
+    ]
+
+
+def test_another_base_profile_makes_other_tests(read, tmp_path):
+    ids = set()
+    for text in ("<CycloneDDS/>", "<CycloneDDS><Domain/></CycloneDDS>"):
+        (tmp_path / "own.xml").write_text(text)
+        campaign = read(f'base_profile = "own.xml"\n{CLEAN}')
+        assert Campaign.model_validate_json(campaign.model_dump_json()).base_profile_of("cyclone") == text
+        ids |= {test.id for test in expand(campaign)}
+    assert len(ids) == 24
+
+
+@pytest.mark.parametrize(
+    ("space", "expected"),
+    [
+        ({"link_rate_mbps": [40, 100]}, None),
+        ({"link_rate_mbps": [0, 20, 100]}, "300 KB × 10 Hz = 24 Mbit/s, and the link carries 20 Mbit/s"),
+        ({"link_rate_mbps": 40, "sub_count": 2}, "× 2 unicast subscribers = 48 Mbit/s"),
+        ({"link_rate_mbps": 40, "sub_count": 2, "multicast": True}, None),
+        ({"link_rate_mbps": 40, "link_delay_ms": 50}, "300 KB ÷ 40 Mbit/s + 50 ms of delay = 110 ms"),
+        ({"link_loss_percent": 1, "reliability": 0}, "200 packets at 1% loss arrives 13.4% of the time"),
+    ],
+)
+def test_what_is_impossible_is_said_with_the_arithmetic(space, expected):
+    space = {"datalen_bytes": "300KB", "rate_hz": 10, **space}
+    found = warnings(parse_campaign({"name": "c", "require": ["p99<=100ms"], "space": space}))
+    assert expected in found[0] if expected else not found
 
 
 def test_equal_shaping_has_one_label():

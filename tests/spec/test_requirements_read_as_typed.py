@@ -5,8 +5,21 @@ from hypothesis import strategies as st
 
 from ddsq.advice.search_space import GRID_SIZE, grid, limited
 from ddsq.errors import InputError
-from ddsq.spec.requirements import parse_requirements
+from ddsq.spec import requirements
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.parameters import Parameter
 from ddsq.spec.space import Space
+from ddsq.spec.standard import PAPER_METRICS, PAPER_PARAMETERS
+
+PAPER = Declarations(parameters=PAPER_PARAMETERS, metrics=PAPER_METRICS)
+
+
+def parse_requirements(texts):
+    return requirements.parse_requirements(texts, PAPER)
+
+
+def space_of(**axes):
+    return Space.of(PAPER, axes)
 
 
 @pytest.mark.parametrize(
@@ -29,6 +42,10 @@ def test_units_and_spellings(text, column, sign, threshold):
     [requirement], _ = parse_requirements([text])
     assert (requirement.column, requirement.sign, requirement.threshold) == (column, sign, threshold)
     assert parse_requirements([requirement.text])[0] == [requirement]
+
+
+def test_a_bare_number_is_echoed_with_its_unit():
+    assert parse_requirements("p99<=20")[0][0].text == "latency_us_99<=20us"
 
 
 @pytest.mark.parametrize(
@@ -54,11 +71,11 @@ def test_mistakes_name_their_cause(text, cause):
 @given(st.text("latency_us9pb=<>.,5mKB -", max_size=30))
 def test_any_text_is_read_or_refused(text):
     try:
-        requirements, limits = parse_requirements([text])
+        bounds, limits = parse_requirements([text])
     except InputError as error:
-        assert repr(text) in str(error)
+        assert repr(text) in str(error) or repr(error.name) in str(error)
     else:
-        assert len(requirements) + len(limits) == 1
+        assert len(bounds) + len(limits) == 1
 
 
 @pytest.mark.parametrize(
@@ -74,27 +91,35 @@ def test_any_text_is_read_or_refused(text):
     ],
 )
 def test_limits_trim_or_replace_an_axis(texts, reach, expected):
-    assert (
-        list(limited(Space(sub_count=[1, 5, 10]), parse_requirements(texts)[1], reach).sub_count) == expected
-    )
+    space = limited(space_of(sub_count=[1, 5, 10]), parse_requirements(texts)[1], reach)
+    assert list(space.axes["sub_count"]) == expected
 
 
 @pytest.mark.parametrize("texts", [["pubs=3", "pubs>4"], ["pubs=5..2"], ["pubs<1"], ["multicast>1"]])
 def test_contradictory_limits_are_refused(texts):
     with pytest.raises(InputError, match="no value satisfies"):
-        limited(Space(), parse_requirements(texts)[1], reach=True)
+        limited(space_of(), parse_requirements(texts)[1], reach=True)
 
 
 def test_a_huge_space_is_thinned_but_keeps_its_ends():
     ends = {"datalen_bytes": 2_000_000_000, "pub_count": 500, "sub_count": 500}
     found = grid(
-        Space(**{name: {"min": 1, "max": end} for name, end in ends.items()}, multicast=[0, 1]), True
+        space_of(**{name: range(1, end + 1) for name, end in ends.items()}, multicast=[0, 1]), "datalen_bytes"
     )
     assert GRID_SIZE / 2 < len(found) <= GRID_SIZE
     assert np.array_equal(found[list(ends)].agg(["min", "max"]), [[1, 1, 1], list(ends.values())])
 
 
 def test_lengths_are_searched_byte_by_byte_only_when_they_are_the_objective():
-    space = Space(datalen_bytes={"min": 1000, "max": 8000})
-    assert len(grid(space, fine_lengths=True)) == 7001
-    assert grid(space, fine_lengths=False)["datalen_bytes"].pct_change().min() > 0.04
+    space = space_of(datalen_bytes=range(1000, 8001))
+    assert len(grid(space, "datalen_bytes")) == 7001
+    assert grid(space)["datalen_bytes"].pct_change().min() > 0.04
+
+
+def test_twenty_switches_are_sampled_with_every_value_of_the_objective():
+    switches = [Parameter(name=f"s{number}", type="boolean") for number in range(20)]
+    axes = {"sub_count": range(1, 11), **{each.name: (0, 1) for each in switches}}
+    found = grid(Space.of(Declarations(parameters=(*PAPER_PARAMETERS, *switches)), axes), "sub_count")
+    assert len(found) == GRID_SIZE
+    assert (found["sub_count"].value_counts() == GRID_SIZE // 10).all()
+    assert found["s19"].mean() == pytest.approx(0.5, abs=0.02)
