@@ -1,0 +1,1 @@
+"""Tuning: from requirements to settings that were confirmed to meet them."""
