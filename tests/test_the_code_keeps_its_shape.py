@@ -7,28 +7,10 @@ import pytest
 from tests.support.needs import ROOT
 
 #: A package may import only those before it.
-LAYERS = [
-    "errors",
-    "files",
-    "spec",
-    "tables",
-    "workloads",
-    "campaign",
-    "testbed",
-    "store",
-    "jobs",
-    "models",
-    "advice",
-    "search",
-    "paper",
-    "importing",
-    "autoperf",
-    "report",
-    "queue",
-    "api",
-    "cli",
-    "__main__",
-]
+LAYERS = (
+    *("errors", "files", "spec", "tables", "workloads", "campaign", "testbed", "store", "jobs", "models"),
+    *("advice", "search", "paper", "importing", "autoperf", "report", "queue", "api", "cli", "__main__"),
+)
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path.read_text()
     for path in (ROOT / "ddsq").rglob("*.py")

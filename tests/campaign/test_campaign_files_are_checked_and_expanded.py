@@ -127,7 +127,7 @@ def test_the_local_testbed_is_named_in_any_letter_case(read):
 
 
 def test_a_setting_that_only_one_workload_has_multiplies_only_its_tests():
-    space = {"datalen_bytes": 1000, "batching": ["default", "on"], "link_loss_percent": [0, 0.1]}
+    space = {"datalen_bytes": 1000, "send_window_bytes": ["default", "1MB"], "link_loss_percent": [0, 0.1]}
     campaign = parse_campaign({"name": "c", "workload": ["cyclone", "fastdds"], "space": space})
     tests = expand(campaign)
     assert Counter(test.configuration["workload"] for test in tests) == {"cyclone": 4, "fastdds": 2}

@@ -1,4 +1,5 @@
 import math
+import operator
 from collections import Counter
 from itertools import islice, product
 
@@ -85,9 +86,8 @@ def test_twenty_parameters_are_each_spread_and_do_not_move_together():
     parameters = [Parameter(name=f"p{number}", **fields) for number, (fields, _) in enumerate(kinds)]
     space = space_of(parameters, **{f"p{number}": typed for number, (_, typed) in enumerate(kinds)})
     taken = list(islice(spread(space, 3), 300))
-    positions = np.array(
-        [[axis.index(value) for axis, value in zip(space.axes.values(), each, strict=True)] for each in taken]
-    )
+    axes = list(space.axes.values())
+    positions = np.array([list(map(operator.indexOf, axes, each)) for each in taken])
     assert (positions.min(axis=0) == 0).all()
     assert list(positions.max(axis=0)) == [len(axis) - 1 for axis in space.axes.values()]
     assert 0.1 < (positions[:, 0] == 0).mean() < 0.3
