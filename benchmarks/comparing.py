@@ -9,7 +9,7 @@ import tempfile
 import numpy as np
 
 import ddsq
-from ddsq.advice.changes.comparison import Finding, compare_selections
+from ddsq.advice.changes.comparison import GateResult, compare_selections
 from ddsq.api.context import open_store
 from ddsq.cli.output import print_table
 from ddsq.spec.standard import PAPER_PARAMETERS
@@ -57,11 +57,11 @@ def shares(selection, first, second, draws):
         pair = old.take(chosen), new.take(chosen)
         finding = trial(selection, *pair, 1).finding
         counts["plain"] += (pair[1][COLUMN] > 1.1 * pair[0][COLUMN]).any()
-        counts["alarm"] += finding is Finding.REGRESSION
-        counts["unsure"] += finding is Finding.CANNOT_TELL
-        counts["rise"] += trial(selection, *pair, 1.25).finding is Finding.REGRESSION
+        counts["alarm"] += finding is GateResult.REGRESSION
+        counts["unsure"] += finding is GateResult.CANNOT_TELL
+        counts["rise"] += trial(selection, *pair, 1.25).finding is GateResult.REGRESSION
         doubled = np.where(np.arange(SIZE) < SIZE // 5, 2, 1)
-        counts["scattered"] += trial(selection, *pair, doubled).finding is Finding.REGRESSION
+        counts["scattered"] += trial(selection, *pair, doubled).finding is GateResult.REGRESSION
 
         region = REGIONS[seed // 2 % len(REGIONS)]
         inside = old.eval(region).to_numpy()
@@ -72,7 +72,7 @@ def shares(selection, first, second, draws):
             ]
         )
         found = trial(selection, old.take(chosen), new.take(chosen), doubled)
-        counts["region"] += found.finding is Finding.REGRESSION
+        counts["region"] += found.finding is GateResult.REGRESSION
         truth = found.configurations.eval(region).to_numpy()
         counts["named"] += any(
             change.region and truth[change.members].sum() >= max(4, len(change.members) - 2)

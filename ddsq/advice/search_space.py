@@ -107,9 +107,11 @@ def grid(space: Space, fine: str | None = None) -> pd.DataFrame:
     for done, name in enumerate(shortest_first):
         parameter, axis = space.declarations.parameter(name), space.axes[name]
         count = max(4, int(room ** (1 / (len(shortest_first) - done))))
-        if len(axis) <= SHORT_AXIS:
+        if name == fine:
+            count = max(count, SHORT_AXIS)
+        elif len(axis) <= SHORT_AXIS:
             count = min(2 * count, max(4, int(room)))  # counts matter to the last one, so they get more
-        elif name != fine:
+        else:
             count = min(count, COARSE_STEPS)
         values[name] = typed_column(parameter, list(thinned(parameter, axis, count)))
         room /= len(values[name])

@@ -37,7 +37,7 @@ def compare(
 
     It exits with 3 for a regression, and with 1 if it cannot tell.
     """
-    from ddsq.advice.changes.comparison import Finding
+    from ddsq.advice.changes.comparison import GateResult
     from ddsq.api import comparing
 
     comparison = comparing.compare(old, new, fail_if or (), junit, chart, parse_where(where), pool)
@@ -47,8 +47,8 @@ def compare(
         _print(comparison)
     for path in filter(None, (junit, chart)):
         note(f"wrote {path}")
-    if comparison.finding is not Finding.PASS:
-        raise typer.Exit(ANSWER_IS_NO if comparison.finding is Finding.REGRESSION else 1)
+    if comparison.finding is not GateResult.PASS:
+        raise typer.Exit(ANSWER_IS_NO if comparison.finding is GateResult.REGRESSION else 1)
 
 
 def _print(comparison: "Comparison") -> None:

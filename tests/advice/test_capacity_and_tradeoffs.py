@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -35,7 +37,7 @@ def test_the_front_trades_latency_for_throughput():
     assert found["avg_throughput_mbps_mean"].is_monotonic_increasing
     assert (found["pub_count"] == 1).mean() > 0.8
     command = ["tradeoff", "lab", "--minimise", "p99", "--maximise", "avg_throughput_mbps_mean", "--top", "3"]
-    assert f"\n{len(found)} " in CliRunner().invoke(app, command).stdout
+    assert re.search(rf"\n *{len(found)} ", CliRunner().invoke(app, command).stdout)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), max_size=20))

@@ -20,7 +20,7 @@ from ddsq.store.selection import Selection
 LEAST_OVERLAP = 0.5
 
 
-class Finding(StrEnum):
+class GateResult(StrEnum):
     PASS = "pass"
     CANNOT_TELL = "cannot tell"
     REGRESSION = "regression"
@@ -34,7 +34,7 @@ class Change:
     region: str  #: empty for all
     members: list[int]  #: rows of `Comparison.configurations`
     change: Estimate
-    finding: Finding
+    finding: GateResult
     why: str = ""  #: it cannot tell
 
     @property
@@ -70,21 +70,23 @@ class Comparison:
     environment: list[Difference]
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> GateResult:
         findings = {change.finding for change in self.gates}
-        if self.broken or Finding.REGRESSION in findings:
-            return Finding.REGRESSION
-        return Finding.CANNOT_TELL if self.doubts or Finding.CANNOT_TELL in findings else Finding.PASS
+        if self.broken or GateResult.REGRESSION in findings:
+            return GateResult.REGRESSION
+        return (
+            GateResult.CANNOT_TELL if self.doubts or GateResult.CANNOT_TELL in findings else GateResult.PASS
+        )
 
     @property
     def summary(self) -> str:
         """The answer in a sentence."""
         reasons = [change.text for change in self.gates if change.finding is self.finding]
-        if self.finding is Finding.REGRESSION:
+        if self.finding is GateResult.REGRESSION:
             if self.broken:
                 reasons.insert(0, f"{counted(len(self.broken), 'configuration')} worked before and not now")
             return f"Regression: {'; '.join(reasons)}."
-        if self.finding is Finding.CANNOT_TELL:
+        if self.finding is GateResult.CANNOT_TELL:
             return f"Cannot tell, so this is not a pass: {'; '.join([*self.doubts, *reasons])}."
         return f"No regression: {'; '.join(reasons)}." if reasons else "Every test that worked still works."
 
@@ -129,19 +131,19 @@ def _changes(pairs: Pairs, gate: Gate) -> list[Change]:
     if len(members) < max(1, LEAST_OVERLAP * len(pairs)):
         why = f"only {len(members)} of {len(pairs)} have it on both sides, on enough samples"
         if not len(members):
-            return [Change(gate, "", [], Estimate(np.nan, -np.inf, np.inf), Finding.CANNOT_TELL, why)]
+            return [Change(gate, "", [], Estimate(np.nan, -np.inf, np.inf), GateResult.CANNOT_TELL, why)]
     else:
         why = ""
     overall = estimate(paired)
     if overall.change > gate.limit and overall.low > 0:
-        return [_change(gate, "", members, overall, Finding.REGRESSION)]
+        return [_change(gate, "", members, overall, GateResult.REGRESSION)]
     if not why and overall.high > gate.limit:
         lack = "too much noise" if np.isfinite(overall.high) else "too few tests to show the noise"
         why = f"{lack}; add configurations, or set repeats"
-    changes = [_change(gate, "", members, overall, Finding.CANNOT_TELL if why else Finding.PASS, why)]
+    changes = [_change(gate, "", members, overall, GateResult.CANNOT_TELL if why else GateResult.PASS, why)]
     for region, chosen in _risen(pairs, members, paired, gate.limit):
         changes.append(
-            _change(gate, region, members[chosen], estimate(paired.of(chosen)), Finding.REGRESSION)
+            _change(gate, region, members[chosen], estimate(paired.of(chosen)), GateResult.REGRESSION)
         )
     return changes
 
@@ -166,7 +168,7 @@ def _risen(pairs: Pairs, members: np.ndarray, paired: Paired, limit: float) -> l
 
 
 def _change(
-    gate: Gate, region: str, members: np.ndarray, rise: Estimate, finding: Finding, why: str = ""
+    gate: Gate, region: str, members: np.ndarray, rise: Estimate, finding: GateResult, why: str = ""
 ) -> Change:
     change = rise if gate.direction > 0 else Estimate(-rise.change, -rise.high, -rise.low)
     return Change(gate, region, members.tolist(), change, finding, why)

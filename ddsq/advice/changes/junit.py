@@ -3,9 +3,9 @@
 import re
 from xml.etree import ElementTree
 
-from ddsq.advice.changes.comparison import Comparison, Finding
+from ddsq.advice.changes.comparison import Comparison, GateResult
 
-_ELEMENTS = {Finding.REGRESSION: "failure", Finding.CANNOT_TELL: "error"}
+_ELEMENTS = {GateResult.REGRESSION: "failure", GateResult.CANNOT_TELL: "error"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -14,12 +14,12 @@ def junit_xml(comparison: Comparison) -> bytes:
     cases = [
         (
             "enough is measured in both",
-            Finding.CANNOT_TELL if comparison.doubts else Finding.PASS,
+            GateResult.CANNOT_TELL if comparison.doubts else GateResult.PASS,
             "; ".join(comparison.doubts),
         ),
         (
             "what worked still works",
-            Finding.REGRESSION if comparison.broken else Finding.PASS,
+            GateResult.REGRESSION if comparison.broken else GateResult.PASS,
             "\n".join(f"now fails: {each}" for each in comparison.broken),
         ),
     ]
@@ -29,8 +29,8 @@ def junit_xml(comparison: Comparison) -> bytes:
     findings = [finding for _, finding, _ in cases]
     counts = {
         "tests": str(len(cases)),
-        "failures": str(findings.count(Finding.REGRESSION)),
-        "errors": str(findings.count(Finding.CANNOT_TELL)),
+        "failures": str(findings.count(GateResult.REGRESSION)),
+        "errors": str(findings.count(GateResult.CANNOT_TELL)),
     }
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(
