@@ -26,10 +26,19 @@ HARMLESS_PROPERTIES = (
 )
 #: Older names of the same profiles.
 RENAMED = {"publisher": "data_writer", "subscriber": "data_reader"}
+#: Version 3 renamed the timers of writers and readers, and each version rejects the other's names.
+TIMERS_IN_3 = {
+    "heartbeatPeriod": "heartbeat_period",
+    "heartbeatResponseDelay": "heartbeat_response_delay",
+    "initialAcknackDelay": "initial_acknack_delay",
+    "initialHeartbeatDelay": "initial_heartbeat_delay",
+    "nackResponseDelay": "nack_response_delay",
+    "nackSupressionDuration": "nack_supression_duration",
+}
 
 
 def parse_base(text: str) -> tuple[Element, Element]:
-    """The `<dds>` element and its one `<profiles>`. Raises InputError."""
+    """The `<dds>` element and its one `<profiles>`, with version 2's timers. Raises InputError."""
     root = parse_profile(text or "<dds/>")
     if root.tag == "profiles":
         profiles, root = root, Element("dds")
@@ -43,6 +52,9 @@ def parse_base(text: str) -> tuple[Element, Element]:
     profiles = ensure(root, "profiles")
     for profile in profiles:
         profile.tag = RENAMED.get(profile.tag, profile.tag)
+    in_2 = {new: old for old, new in TIMERS_IN_3.items()}
+    for timer in profiles.iterfind("*/times/*"):
+        timer.tag = in_2.get(timer.tag, timer.tag)
     return root, profiles
 
 

@@ -1,4 +1,4 @@
-"""Fast DDS's XML, for a test and for export alike. Versions 2 and 3 both read it."""
+"""Fast DDS's XML, for a test and for export alike."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 from ddsq.workloads.dds.addresses import Addresses
-from ddsq.workloads.dds.fastdds_base import parse_base
+from ddsq.workloads.dds.fastdds_base import TIMERS_IN_3, parse_base
 from ddsq.workloads.dds.participant.fastdds import profile_name
 from ddsq.workloads.dds.participant.plan import TopicPlan
 from ddsq.workloads.dds.xml_tree import children, ensure, put, remove, render, text_at
@@ -22,9 +22,13 @@ def fastdds_profile(
     values: Mapping[str, Any],
     topics: Sequence[TopicPlan],
     base_profile: str,
+    major: int,
     addresses: Addresses | None = None,
 ) -> str:
-    """With no topics, it sets no QoS that belongs to one. Raises InputError for a base that cannot be used."""
+    """For that major version. With no topics, it sets no QoS that belongs to one.
+
+    Raises InputError for a base profile that cannot be used.
+    """
     root, profiles = parse_base(base_profile)
     rtps = ensure(_default_profile(profiles, "participant"), "rtps")
     transports = _lay_transports(profiles, rtps, values)
@@ -37,10 +41,11 @@ def fastdds_profile(
             _lay_topic(profile, topic)
     if addresses:
         _lay_addresses(profiles, rtps, transports, addresses)
-    comment = (
-        "For Fast DDS, through FASTDDS_DEFAULT_PROFILES_FILE (FASTRTPS_DEFAULT_PROFILES_FILE before 2.14)."
-    )
-    return render(root, "http://www.eprosima.com", comment)
+    if major >= 3:
+        for timer in profiles.iterfind("*/times/*"):
+            timer.tag = TIMERS_IN_3.get(timer.tag, timer.tag)
+    variable = "FASTDDS_DEFAULT_PROFILES_FILE" if major >= 3 else "FASTRTPS_DEFAULT_PROFILES_FILE"
+    return render(root, "http://www.eprosima.com", f"For Fast DDS {major}, through {variable}.")
 
 
 def _default_profile(profiles: Element, kind: str) -> Element:
@@ -169,12 +174,8 @@ def _lay_addresses(
         rtps, "participantID", "port", "prefix", "defaultUnicastLocatorList", "defaultMulticastLocatorList"
     )
     remove(rtps, "default_external_unicast_locators", "builtin/metatraffic_external_unicast_locators")
-    remove(
-        rtps,
-        "builtin/metatrafficMulticastLocatorList",
-        "builtin/metatrafficUnicastLocatorList",
-        "builtin/initialPeersList",
-    )
+    remove(rtps, "builtin/metatrafficMulticastLocatorList", "builtin/metatrafficUnicastLocatorList")
+    remove(rtps, "builtin/initialPeersList")
     for profile in profiles:
         remove(profile, "unicastLocatorList", "remoteLocatorList", "external_unicast_locators")
     over_udp = [transport for transport in transports if text_at(transport, "type") == "UDPv4"]

@@ -27,7 +27,7 @@ def granted_buffers(pubs: Outputs, subs: Outputs) -> dict[str, int]:
 
 def notes_on(test: Test, topics: Sequence[TopicPlan], pubs: Outputs, subs: Outputs) -> list[str]:
     notes = [
-        f"{variable} is set where the test ran, and was not used; to measure on top of your XML, name it as base_profile"
+        f"{variable} is set where the test ran, and was not used; to build on your XML, name it as base_profile"
         for variable in dict.fromkeys(name for each in (*pubs, *subs) for name in each.result["ignored"])
     ]
     for direction, granted in granted_buffers(pubs, subs).items():
@@ -40,7 +40,7 @@ def notes_on(test: Test, topics: Sequence[TopicPlan], pubs: Outputs, subs: Outpu
     measured_sec = pubs[0].result.get("measured_ns", test.duration_sec * SECOND_NS) / SECOND_NS
     if measured_sec < test.duration_sec:
         notes.append(
-            f"ended after {measured_sec:.1f} of {test.duration_sec} s, when a requirement could no longer be met"
+            f"ended after {measured_sec:.1f} of {test.duration_sec} s: a requirement could no longer be met"
         )
     if unmatched := [each for each in (*subs, *pubs) if each.result["unmatched"]]:
         return [*notes, f"{unmatched[0].name} did not find all its peers: {_why_unmatched(test, unmatched)}"]
@@ -76,7 +76,7 @@ def _why_missing(test: Test, topic: TopicPlan, pubs: Outputs, subs: Outputs) -> 
 
     lossy = link.loss or link.corruption
     if dropped("ReasmFails") or (lossy and dropped("ReasmReqds")):
-        yield f"datagrams were split into IP fragments, of which some were lost (try max_datagram_bytes={ONE_FRAME_BYTES})"
+        yield f"large datagrams lost some of their IP fragments (try max_datagram_bytes={ONE_FRAME_BYTES})"
     if overflows := dropped("RcvbufErrors"):
         yield f"a full receive buffer dropped {counted(overflows, 'datagram')} (try a larger receive_buffer_bytes)"
     if lossy and not topic.qos.reliable:

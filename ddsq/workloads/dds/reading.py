@@ -130,7 +130,8 @@ def _subscriber_series(topic: TopicPlan, seconds: int, pubs: Outputs, subs: Outp
     series = []
     for each in subs:
         received, skipped = (_totals(each.rows[topic.name], column, seconds) for column in (1, 2))
-        lost = np.maximum(skipped, sent - each.result["topics"][topic.name]["received"])
+        result = each.result["topics"][topic.name]
+        lost = skipped if result.get("backlog") else np.maximum(skipped, sent - result["received"])
         rate = np.diff(received, prepend=0)
         series.append([rate * topic.size * 8e-6, rate, lost, np.zeros(seconds), received])
     return from_counts(np.array(series), topic.size)

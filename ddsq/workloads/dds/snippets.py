@@ -102,11 +102,8 @@ def _ros2_profile(name: str, qos: TopicQos, depth: int, user: str) -> list[str]:
         f"{name} = QoSProfile(",
         f"    reliability=ReliabilityPolicy.{_reliability(qos)},",
         f"    durability=DurabilityPolicy.{_durability(qos)},",
-        *(
-            ["    history=HistoryPolicy.KEEP_LAST,", f"    depth={depth},"]
-            if depth
-            else ["    history=HistoryPolicy.KEEP_ALL,"]
-        ),
+        f"    history=HistoryPolicy.{'KEEP_LAST' if depth else 'KEEP_ALL'},",
+        *([f"    depth={depth},"] if depth else []),
         ")",
     ]
 

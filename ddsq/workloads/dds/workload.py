@@ -1,9 +1,11 @@
 """The `cyclone` and `fastdds` workloads."""
 
 import json
+import re
 import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +29,14 @@ from ddsq.workloads.dds.addresses import Addresses
 from ddsq.workloads.dds.cyclone_profile import cyclone_profile
 from ddsq.workloads.dds.fastdds_profile import fastdds_profile
 from ddsq.workloads.dds.output import parse_output
+from ddsq.workloads.dds.participant.libraries import fastdds_major, installed_fastdds
 from ddsq.workloads.dds.participant.plan import TopicPlan
 from ddsq.workloads.dds.planning import plan_of, topic_plans
+from ddsq.workloads.excerpts import both_ends
 
 _BY_XML = ("multicast", "transport", "max_datagram_bytes", "receive_buffer_bytes", "send_buffer_bytes")
+#: In a configuration that is exported, it names the version that was measured.
+VERSION = "workload_version"
 
 
 class DdsWorkload(Workload):
@@ -79,6 +85,16 @@ class DdsWorkload(Workload):
         plan = plan_of(self.name, order)
         return Timing(start_sec=2 * plan.discovery_sec + 10, end_sec=plan.repair_sec + 15)
 
+    def judge(self, order: Order, ending: Ending) -> str | None:
+        """Where the vendor rejects a profile, its first complaint says what is wrong."""
+        if ending.crash:
+            log = both_ends(ending.folder / f"{ending.crash.split()[0]}.log")
+            lines = re.sub(r"\x1b\[[\d;]*m| -> Function .*", "", log).strip().splitlines()
+            if len(lines) > 1 and " DDS rejected " in lines[-1]:
+                complaint = next((line for line in lines if "deprecated" not in line), "")
+                return f"{lines[-1]}: {complaint[:300]}"
+        return super().judge(order, ending)
+
     def trial_failure(self, order: Order, ending: Ending) -> str | None:
         for participant in self.participants(order):
             output = parse_output(participant.name, (ending.folder / f"{participant.name}.out").read_bytes())
@@ -97,10 +113,11 @@ class DdsWorkload(Workload):
         return {self.profile_file: self.xml(values, topics, base_profile, None), **self.code(topics)}
 
     def profile_at(self, order: Order, site: Site, network: Network) -> str:
-        return self._xml_at(order, (), site, network)
+        vendors_own = replace(site, found={"version": site.found.get("vendor_version", "")})
+        return self._xml_at(order, (), vendors_own, network)
 
     def _xml_at(self, order: Order, topics: Sequence[TopicPlan], site: Site, network: Network) -> str:
-        values = self._complete(order.test.configuration)
+        values = {**self._complete(order.test.configuration), VERSION: site.found.get("version")}
         try:
             return self.xml(values, topics, order.base_profile, Addresses.of(site, network))
         except InputError as error:
@@ -155,8 +172,15 @@ class FastDds(DdsWorkload):
     def xml(
         self, values: Mapping[str, Any], topics: Sequence[TopicPlan], base: str, addresses: Addresses | None
     ) -> str:
-        return fastdds_profile(values, topics, base, addresses)
+        return fastdds_profile(values, topics, base, _fastdds_major(values.get(VERSION)), addresses)
 
     def how_to_apply(self, folder: str) -> str:
         path = shlex.quote(str(Path(folder, self.profile_file).absolute()))
         return f"export FASTDDS_DEFAULT_PROFILES_FILE={path} FASTRTPS_DEFAULT_PROFILES_FILE={path}"
+
+
+def _fastdds_major(version: object) -> int:
+    """Of the version that was measured or, where that is not known, of the one on this machine."""
+    if known := re.match(r"\d+", str(version)):
+        return int(known[0])
+    return next((fastdds_major(library) for _, library in installed_fastdds()), 3)

@@ -130,7 +130,7 @@ class Process:
             "name": self._name,
             "ready": ready,
             "hears": self._timeline.started or any(stream.reader.matched() for stream in subscribers),
-            "done": bool(self._threads) and all(stream.done for stream in subscribers),
+            "done": bool(self._threads) and all(stream.done for stream in self._streams),
             "missed": {stream.topic.name: stream.missed() for stream in paced if self._threads},
         }
 

@@ -62,15 +62,21 @@ def fastdds_package() -> str:
     """Debian renamed it in release 13, and Ubuntu after 24.04."""
     from subprocess import getoutput
 
-    return (
-        "libfastdds-dev"
-        if "Candidate" in getoutput("LC_ALL=C apt-cache policy libfastdds-dev")
-        else "libfastrtps-dev"
-    )
+    known = "Candidate" in getoutput("LC_ALL=C apt-cache policy libfastdds-dev")
+    return "libfastdds-dev" if known else "libfastrtps-dev"
+
+
+def installed_fastdds() -> list[tuple[str, str]]:
+    return installed(["libfastdds.so", "libfastrtps.so"], prefixes())
+
+
+def fastdds_major(library: str) -> int:
+    """The library changed its name with version 3."""
+    return 3 if "libfastdds" in os.path.basename(library) else 2
 
 
 def find_fastdds(cache: str, may_build: bool) -> tuple[str, str]:
-    found = installed(["libfastdds.so", "libfastrtps.so"], prefixes())
+    found = installed_fastdds()
     if not found:
         sys.exit(f"Fast DDS is missing: `sudo apt install {fastdds_package()} g++`")
     prefix, library = found[0]
@@ -106,8 +112,15 @@ def build(prefix: str, library: str, binding: str) -> None:
     with tempfile.TemporaryDirectory(dir=os.path.dirname(binding)) as folder:
         built = os.path.join(folder, "binding.so")
         includes = [f"-I{prefix}/include/{each}" for each in ("", "fastdds", "fastrtps", "fastcdr")]
-        major = 3 if "libfastdds" in library else 2
-        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-w", f"-DMAJOR_VERSION={major}", *includes]
+        flags = [
+            "-std=c++17",
+            "-O1",
+            "-shared",
+            "-fPIC",
+            "-w",
+            f"-DMAJOR_VERSION={fastdds_major(library)}",
+            *includes,
+        ]
         linking = [library, f"-Wl,-rpath,{os.path.dirname(library)}"]
         done = subprocess.run(
             [compiler, *flags, SOURCE, *linking, "-o", built], capture_output=True, text=True

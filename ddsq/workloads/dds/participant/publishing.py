@@ -24,6 +24,7 @@ class PacedPublisher(Stream):
         self._writer.sample.publisher = self.number
         self._schedule = self.plan.schedules(self.topic)[self.number]
         self._sent = 0
+        self.done = True
         self._libc = ctypes.CDLL(None)
         all_rates = sum(topic.rate_hz * topic.pubs for topic in self.plan.topics)
         self._awake_ns = min(AWAKE_NS, AWAKE_SHARE * SECOND_NS / all_rates)
@@ -89,6 +90,7 @@ class SaturatingPublisher(Stream):
         self._writer.sample.publisher = self.number
         self._echoes = domain.reader(self.echo_name, self.topic) if self.number == 0 else None
         self._warm_up = Latencies()
+        self.done = not self._echoes
         self._sent = 0
 
     def loops(self) -> list[Callable[[], None]]:
@@ -106,16 +108,14 @@ class SaturatingPublisher(Stream):
         return {"sent": self._sent, "due": self._sent, **latencies}
 
     def _publish(self) -> None:
-        timeline, sample = self.timeline, self._writer.sample
+        timeline = self.timeline
         time.sleep(max(0, -timeline.elapsed_ns() / SECOND_NS))
         while (elapsed_ns := timeline.elapsed_ns()) < timeline.length_ns and not timeline.over:
             self.print_rows(elapsed_ns)
             self._flood(time.monotonic_ns() + min(PATIENCE_NS, timeline.length_ns - elapsed_ns))
         self.print_rows(elapsed_ns)
-        sample.sequence, sample.echoer, sample.payload.length = AFTER_THE_END, NO_ECHO, 0
         while not timeline.over:
-            self.send(self._writer)
-            self._writer.flush()
+            self.send_end(self._writer)
             time.sleep(PATIENCE_NS / SECOND_NS)
 
     def _flood(self, until_ns: float) -> None:
@@ -144,8 +144,14 @@ class SaturatingPublisher(Stream):
         self._sent = end
 
     def _time_echoes(self) -> None:
+        finished = set()
         while self._echoes and not self.timeline.over:
-            for _, sent_ns, _, _ in self._echoes.take(PATIENCE_NS):
-                latency_ns = (time.monotonic_ns() - sent_ns) // 2
-                warming_up = self.timeline.elapsed_ns() < self.timeline.length_ns / 5
-                (self._warm_up if warming_up else self.latencies).add(latency_ns)
+            headers = self._echoes.take(PATIENCE_NS)
+            now_ns, elapsed_ns = time.monotonic_ns(), self.timeline.elapsed_ns()
+            latencies = self._warm_up if elapsed_ns < self.timeline.length_ns / 5 else self.latencies
+            for sequence, sent_ns, subscriber, _ in headers:
+                if sequence == AFTER_THE_END:
+                    finished.add(subscriber)
+                else:
+                    latencies.add((now_ns - sent_ns) // 2)
+            self.done = len(finished) == self.topic.subs or self.waited_enough(elapsed_ns)

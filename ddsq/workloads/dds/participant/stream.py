@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from .binding import Domain, Writer
+from .binding import AFTER_THE_END, NO_ECHO, Domain, Writer
 from .control import Timeline
 from .plan import SECOND_NS, Plan, TopicPlan
 from .recording import Latencies, Recorder
@@ -24,6 +24,7 @@ class Stream(ABC):
         self.data_name = f"ddsq_{plan.tag}_{plan.topics.index(topic)}"
         self.echo_name = f"{self.data_name}_echo"
         self.latencies = Latencies()
+        self.done = False  #: it awaits nothing more
         self.pacing_cpu_ns = 0  #: spent on being punctual, which is not the middleware's cost
         self.next_row_ns = SECOND_NS
         self._recorder = recorder
@@ -56,6 +57,18 @@ class Stream(ABC):
                     [self.topic.name, second, *self.counts(), *self.latencies.take_summary()]
                 )
             self.next_row_ns += SECOND_NS
+
+    def waited_enough(self, elapsed_ns: float) -> bool:
+        """Whether what has not come by now counts as never coming."""
+        wait_sec = self.plan.repair_sec if self.topic.qos.reliable else self.plan.catch_up_sec
+        return elapsed_ns > self.timeline.length_ns + wait_sec * SECOND_NS
+
+    def send_end(self, writer: Writer) -> None:
+        """With no payload, so that it gets through where it can."""
+        sample = writer.sample
+        sample.sequence, sample.echoer, sample.payload.length = AFTER_THE_END, NO_ECHO, 0
+        self.send(writer)
+        writer.flush()
 
     def send(self, writer: Writer) -> bool:
         """False if the writer stayed full for its blocking time."""

@@ -18,7 +18,7 @@ class Subscriber(Stream):
         self.expected = [0] * self.topic.pubs  #: each publisher's next sequence number
         self.skipped = 0  #: DDS delivers in order, so these will never come
         self.finished: set[int] = set()  #: the publishers from which nothing more counts
-        self.done = self._timed_out = False
+        self.timed_out = False
 
     def loops(self) -> list[Callable[[], None]]:
         return [self._subscribe]
@@ -33,26 +33,28 @@ class Subscriber(Stream):
         return {
             "received": self.counts()[0],
             "latencies": self.latencies.pairs(),
-            "timed_out": self._timed_out,
+            "timed_out": self.timed_out,
         }
 
     @abstractmethod
     def count(self, headers: Iterable[Header], elapsed_ns: float) -> None: ...
 
+    def answer(self) -> None:
+        """Called after each take."""
+
     def _subscribe(self) -> None:
         timeline = self.timeline
-        wait_sec = self.plan.repair_sec if self.topic.qos.reliable else self.plan.catch_up_sec
         while not timeline.over:
             headers = self.reader.take(PATIENCE_NS)
             elapsed_ns = timeline.elapsed_ns()
             if elapsed_ns >= self.next_row_ns:
                 self.print_rows(elapsed_ns)
-            if self.done:
-                continue  # what comes now is only taken, so that the writer is not held back
-            self.count(headers, elapsed_ns)
-            if elapsed_ns >= timeline.length_ns:
-                self._timed_out = elapsed_ns > timeline.length_ns + wait_sec * SECOND_NS
-                self.done = self._timed_out or self.has_all()
+            if not self.done:  # later messages are only taken, so that the writer is not held back
+                self.count(headers, elapsed_ns)
+                if elapsed_ns >= timeline.length_ns:
+                    self.timed_out = self.waited_enough(elapsed_ns)
+                    self.done = self.timed_out or self.has_all()
+            self.answer()
 
     def has_all(self) -> bool:
         return len(self.finished) == self.topic.pubs
@@ -111,7 +113,14 @@ class SaturatingSubscriber(Subscriber):
     def open(self, domain: Domain) -> None:
         super().open(domain)
         self._echoer = domain.writer(self.echo_name, self.topic)
+        self._echoer.sample.publisher = self.number
         self._unechoed: deque[int] = deque(maxlen=self.topic.qos.max_samples)
+
+    def result(self) -> dict[str, Any]:
+        """A reliable, keep-all writer that is still there has not lost what it has yet to deliver."""
+        qos = self.topic.qos
+        backlog = self.timed_out and qos.reliable and not qos.depth and not super().unmatched()
+        return {**super().result(), "backlog": backlog}
 
     def unmatched(self) -> int:
         return max(super().unmatched(), 1 - self._echoer.matched())
@@ -128,6 +137,10 @@ class SaturatingSubscriber(Subscriber):
             expected[publisher] = sequence + 1
             if echoer == number:
                 self._unechoed.append(sent_ns)
+
+    def answer(self) -> None:
+        if self.done and not self._unechoed:
+            self.send_end(self._echoer)
         while self._unechoed:
             self._echoer.sample.sent_ns = self._unechoed[0]
             if not self.send(self._echoer):
