@@ -134,7 +134,6 @@ FASTDDS = Declarations(
         HEARTBEAT_MS,
         NACK_DELAY_MS.but(description="How long a writer waits before it repeats a message.", search=(1,)),
         ASYNCHRONOUS.but(search=(1,)),
-        BATCHING,
         _MILLISECONDS.but(
             name="heartbeat_response_ms",
             label="heartbeat response delay",

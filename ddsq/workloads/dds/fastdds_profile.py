@@ -115,11 +115,8 @@ def _new_transport(profiles: Element, kind: str, described: Sequence[Element]) -
 def _lay_writer(writer: Element, values: Mapping[str, Any]) -> None:
     _put_duration(writer, "times/heartbeatPeriod", values["heartbeat_ms"])
     _put_duration(writer, "times/nackResponseDelay", values["nack_delay_ms"])
-    # Fast DDS packs into one datagram only what waits for its sending thread.
-    if values["asynchronous"] or values["batching"]:
-        put(writer, "qos/publishMode/kind", "ASYNCHRONOUS")
-    elif values["asynchronous"] is not None:
-        put(writer, "qos/publishMode/kind", "SYNCHRONOUS")
+    if values["asynchronous"] is not None:
+        put(writer, "qos/publishMode/kind", "ASYNCHRONOUS" if values["asynchronous"] else "SYNCHRONOUS")
     _lay_data_sharing(writer, values)
 
 

@@ -6,14 +6,12 @@ from ddsq.spec.link import Shaping
 from ddsq.spec.tests import Test
 from ddsq.spec.units import counted, format_quantity
 from ddsq.workloads.dds.declarations import ONE_FRAME_BYTES
-from ddsq.workloads.dds.output import ParticipantOutput
+from ddsq.workloads.dds.output import Outputs
 from ddsq.workloads.dds.participant.plan import SECOND_NS, TopicPlan
 
 SYSCTLS = {"receive": "net.core.rmem_max", "send": "net.core.wmem_max"}
 #: Below this share of the messages, the likely cause is named.
 EXPLAINED_BELOW = 0.99
-
-Outputs = Sequence[ParticipantOutput]
 
 
 def granted_buffers(pubs: Outputs, subs: Outputs) -> dict[str, int]:

@@ -1,12 +1,13 @@
 """What one participant printed."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ddsq.errors import InputError
 
 
-class ParticipantOutput(NamedTuple):
+class Printout(NamedTuple):
     name: str
     rows: dict[
         str, list[list[int]]
@@ -14,7 +15,10 @@ class ParticipantOutput(NamedTuple):
     result: dict[str, Any]  #: its last line
 
 
-def parse_output(name: str, printed: bytes) -> ParticipantOutput:
+Outputs = Sequence[Printout]
+
+
+def parse_output(name: str, printed: bytes) -> Printout:
     """Raises InputError unless it is whole."""
     try:
         *lines, result = json.loads(b"[" + b",".join(printed.splitlines()) + b"]")
@@ -26,4 +30,4 @@ def parse_output(name: str, printed: bytes) -> ParticipantOutput:
     for line in lines:
         if isinstance(line, list):
             rows[line[0]].append(line[1:])
-    return ParticipantOutput(name, rows, result)
+    return Printout(name, rows, result)

@@ -9,7 +9,7 @@ from ddsq.spec.link import Shaping
 from ddsq.spec.requirements import Requirement
 from ddsq.spec.standard import DELIVERED_PERCENTAGE, LATENCY_US
 from ddsq.workloads.base import Network, Order
-from ddsq.workloads.dds.participant.plan import SECOND_NS, Deadline, Plan, TopicPlan, TopicQos
+from ddsq.workloads.dds.participant.plan import SECOND_NS, Deadline, RunPlan, TopicPlan, TopicQos
 
 #: A keep-all history holds at most so many bytes. So many messages is Fast DDS's own limit up to version 3.4,
 #: and for Cyclone DDS, which stalls for 10 ms at a full reader, it is more than a reader that keeps up meets.
@@ -41,7 +41,7 @@ def control_port(domain: int) -> int:
     return 7400 + 250 * domain + 9
 
 
-def plan_of(vendor: str, order: Order, network: Network | None = None) -> Plan:
+def plan_of(vendor: str, order: Order, network: Network | None = None) -> RunPlan:
     """With no network, the plan is good only for its times and topics."""
     test = order.test
     topics = topic_plans(vendor, test.configuration)
@@ -55,7 +55,7 @@ def plan_of(vendor: str, order: Order, network: Network | None = None) -> Plan:
     ]
     catch_up_sec = max([CATCH_UP_SEC, period_sec, *bounds_sec]) + 2 * round_trip_sec
     participants = max(topic.pubs for topic in topics) + max(topic.subs for topic in topics)
-    plan = Plan(
+    plan = RunPlan(
         vendor=vendor,
         domain=0,
         tag="",
@@ -77,7 +77,7 @@ def plan_of(vendor: str, order: Order, network: Network | None = None) -> Plan:
     )
 
 
-def _with_bounds(plan: Plan, topic: TopicPlan, requirements: Sequence[Requirement]) -> TopicPlan:
+def _with_bounds(plan: RunPlan, topic: TopicPlan, requirements: Sequence[Requirement]) -> TopicPlan:
     """Only a percentile, the maximum and the delivered share can be missed for certain before the end."""
     if not topic.rate_hz:
         return topic

@@ -1,7 +1,7 @@
 """From the participants' output to a test's results."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from ddsq.spec.tests import Test
 from ddsq.workloads.base import Reading, Series
 from ddsq.workloads.dds import declarations
 from ddsq.workloads.dds.notes import granted_buffers, notes_on
-from ddsq.workloads.dds.output import ParticipantOutput, parse_output
+from ddsq.workloads.dds.output import Outputs, Printout, parse_output
 from ddsq.workloads.dds.participant.plan import SECOND_NS, TopicPlan
 from ddsq.workloads.dds.planning import topic_plans
 from ddsq.workloads.perftest.statistics import LOST, MBPS, PAPER_COLUMNS, from_counts, subscriber_statistics
 
 #: Statistics of more latencies than this are taken from so many, evenly spaced by rank.
 MOST_LATENCIES = 2_000_000
-
-Outputs = Sequence[ParticipantOutput]
 
 
 def read_run(vendor: str, test: Test, files: Mapping[str, bytes]) -> Reading:
@@ -99,7 +97,7 @@ def _paced_latency(topic: TopicPlan, subs: Outputs, due: int) -> tuple[np.ndarra
     ), count
 
 
-def _echo_latency(topic: TopicPlan, first: ParticipantOutput) -> tuple[np.ndarray, int]:
+def _echo_latency(topic: TopicPlan, first: Printout) -> tuple[np.ndarray, int]:
     """Without the first fifth of the test, unless that leaves next to nothing."""
     result = first.result["topics"][topic.name]
     latencies, count = _expanded(result["latencies"])

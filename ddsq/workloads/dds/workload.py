@@ -165,7 +165,6 @@ class FastDds(DdsWorkload):
         "heartbeat_ms",
         "nack_delay_ms",
         "asynchronous",
-        "batching",
         "heartbeat_response_ms",
     )
 

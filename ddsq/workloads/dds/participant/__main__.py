@@ -19,7 +19,7 @@ from .binding import Domain, ParticipantError
 from .control import Coordinator, Status, Timeline, poll_sec
 from .cyclone import CycloneDomain
 from .fastdds import FastDdsDomain
-from .plan import SECOND_NS, Plan
+from .plan import SECOND_NS, RunPlan
 from .publishing import PacedPublisher, SaturatingPublisher
 from .recording import Recorder
 from .stream import Stream
@@ -41,7 +41,7 @@ def start_thread(target: Callable[[], None]) -> threading.Thread:
 
 
 class Process:
-    def __init__(self, plan: Plan, side: str, number: int, address: str) -> None:
+    def __init__(self, plan: RunPlan, side: str, number: int, address: str) -> None:
         self._plan, self._name, self._address = plan, f"{side}_{number}", address
         self._recorder = Recorder()
         self._timeline = Timeline(plan, address)
@@ -180,7 +180,7 @@ def main(plan_file: str, side: str, number: str, address: str, profile: str, lib
     signal.signal(signal.SIGTERM, stop)
     try:
         with open(plan_file) as file:
-            plan = Plan.parse(file.read())
+            plan = RunPlan.parse(file.read())
         Process(plan, side, int(number), address).run(library, os.path.abspath(profile))
     except Exception as error:
         fail(error)

@@ -15,7 +15,7 @@ from typing import Any
 
 from .binding import ParticipantError
 from .clock import ClockOffset, Exchange, clock_identity
-from .plan import SECOND_NS, Plan
+from .plan import SECOND_NS, RunPlan
 
 #: ddsq's links let datagrams with this type of service pass with no queue, delay or loss.
 AROUND_THE_LINK = 0xFC
@@ -27,7 +27,7 @@ BURST = 4
 Status = dict[str, Any]
 
 
-def poll_sec(plan: Plan) -> float:
+def poll_sec(plan: RunPlan) -> float:
     """How often a participant reports before the start."""
     return 0.001 * plan.participant_count
 
@@ -69,7 +69,7 @@ class Channel:
 class Coordinator:
     """Sets the `start`, brings the `end` forward when a bound is missed, and says when all is `over`."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: RunPlan) -> None:
         self._plan = plan
         self.channel = Channel(plan.tag, plan.coordinator, plan.port)
         self._state: Status = {"start": None, "end": None, "over": False, "clock": clock_identity()}
@@ -128,7 +128,7 @@ class Coordinator:
 class Timeline:
     """A participant's view of the test's times. Its threads read it, and `exchange` keeps it up to date."""
 
-    def __init__(self, plan: Plan, address: str) -> None:
+    def __init__(self, plan: RunPlan, address: str) -> None:
         self._coordinator = (plan.coordinator, plan.port)
         self._identity = clock_identity()
         self._start: int | None = None

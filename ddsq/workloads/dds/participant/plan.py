@@ -38,7 +38,7 @@ class TopicPlan(NamedTuple):
     most_lost: int | None = None
 
 
-class Plan(NamedTuple):
+class RunPlan(NamedTuple):
     vendor: str
     domain: int
     tag: str
@@ -52,7 +52,7 @@ class Plan(NamedTuple):
     topics: tuple[TopicPlan, ...]
 
     @classmethod
-    def parse(cls, text: str) -> Plan:
+    def parse(cls, text: str) -> RunPlan:
         *fields, topics = json.loads(text)
         plain = [TopicPlan(*topic) for topic in topics]
         typed = [

@@ -8,7 +8,7 @@ from typing import Any
 
 from .binding import AFTER_THE_END, NO_ECHO, Domain, Writer
 from .control import Timeline
-from .plan import SECOND_NS, Plan, TopicPlan
+from .plan import SECOND_NS, RunPlan, TopicPlan
 from .recording import Latencies, Recorder
 
 #: No thread sleeps for longer without looking whether the test is over.
@@ -17,7 +17,7 @@ PATIENCE_NS = 20_000_000
 
 class Stream(ABC):
     def __init__(
-        self, plan: Plan, topic: TopicPlan, number: int, timeline: Timeline, recorder: Recorder
+        self, plan: RunPlan, topic: TopicPlan, number: int, timeline: Timeline, recorder: Recorder
     ) -> None:
         self.plan, self.topic, self.number, self.timeline = plan, topic, number, timeline
         # Two tests that meet in a domain must not hear each other.
