@@ -1,214 +1,216 @@
-"""The result of one test, from its participants' files or from AutoPerf's summary of them."""
+"""The result of one test, from its participants' output."""
 
 import hashlib
-import re
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ddsq.errors import InputError
-from ddsq.spec.configuration import Test
-from ddsq.store.columns import METRICS, STATISTICS
-from ddsq.workloads.perftest.output import Output, read_output
-from ddsq.workloads.perftest.statistics import SECOND, describe, summarise
-from ddsq.workloads.perftest.text import Role
+from ddsq.spec import standard
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.tests import Test
+from ddsq.workloads.base import Reading, Series
+from ddsq.workloads.perftest import statistics
+from ddsq.workloads.perftest.checks import Finding, check_ending, check_publisher, check_series
+from ddsq.workloads.perftest.declarations import BATCH_BYTES, BATCHING
+from ddsq.workloads.perftest.output import ParticipantOutput, read_output
+from ddsq.workloads.perftest.statistics import LOST, RECEIVED, SECOND, without_warm_up
 
-#: AutoPerf's names for `statistics.SECOND`.
-AUTOPERF_SERIES = ("mbps", "samples_per_sec", "lost_samples", "lost_samples_percent", "total_samples")
-_PARTICIPANT = re.compile(
-    r"(pub|sub)(?:lisher|scriber)?[_-]?(\d{1,6})?(?:[_-]output)?\.(csv|tsv|json|txt|out|log)", re.IGNORECASE
+_SINGLE = (
+    standard.LATENCY_SAMPLES,
+    standard.DELIVERED_PERCENTAGE,
+    standard.PUB_CPU_PERCENT,
+    standard.SUB_CPU_PERCENT,
 )
-_RELIABILITY = ("best effort", "reliable")
+COLUMNS = (*statistics.PAPER_COLUMNS, *(metric.name for metric in _SINGLE))
+#: Perftest steers towards its rate only roughly. A publisher within this share of it has kept up.
+PACING_TOLERANCE = 0.02
+HOLDS_WARM_UP = "from Perftest's summary, which holds the warm-up"
+
+#: One side's participants, by the names of their files and in the order of their numbers.
+Outputs = Mapping[str, ParticipantOutput]
 
 
 class Measurement(NamedTuple):
-    results: np.ndarray  #: RESULT_COLUMNS
-    subscribers: int  #: how many gave rows
-    digest: str  #: of the series, so the same however the files were saved or named
+    values: np.ndarray  #: of COLUMNS
+    digest: str  #: of the numbers as they were printed, so the same however the files were saved or named
     gaps: list[str]  #: what is missing or doubtful
     remarks: list[str]  #: what was odd but cost nothing
-    untrusted: Sequence[str] = ()
-    version: str | None = None
+    untrusted: list[str]  #: metrics
+    series: list[Series]
 
 
-def participant(path: str) -> tuple[Role, int | None] | None:
-    """The side and number in a file name such as `sub_3_output.csv`."""
-    match = _PARTICIPANT.fullmatch(path.rpartition("/")[2])
-    if not match:
-        return None
-    return "pub" if match[1].lower() == "pub" else "sub", int(match[2]) if match[2] else None
+def read_run(test: Test, declarations: Declarations, files: Mapping[str, bytes]) -> Reading:
+    """A testbed's own run. Raises InputError unless every subscriber reported; all pings may be lost.
+
+    Perftest's CPU use is a share of the whole machine, so `pub_0.cores` and the like turn it into cores.
+    """
+
+    def output(name: str) -> ParticipantOutput:
+        found = read_output(files.get(f"{name}.csv", b""), "pub" if name == "pub_0" else "sub", length)
+        cores = files.get(f"{name}.cores", b"").strip()
+        return found._replace(cpu_percent=found.cpu_percent * int(cores)) if cores.isdigit() else found
+
+    length = _setting(test, standard.DATALEN_BYTES.name)
+    subscribers = {f"sub_{n}.csv": output(f"sub_{n}") for n in range(_setting(test, standard.SUB_COUNT.name))}
+    # The bench stops one that missed the end marker. Its rows start late, and are a little over a second apart.
+    fewest = max(1, round(0.98 * test.duration_sec) - 3)
+    for name, each in subscribers.items():
+        if each.rows > test.duration_sec:
+            subscribers[name] = each.without_idle_tail(fewest)
+    if silent := [f"{name} {each.remark}" for name, each in subscribers.items() if not each.measured]:
+        raise InputError(", ".join(silent[:3]))
+    found = measure(test, {"pub_0.csv": output("pub_0")}, subscribers)
+    values = dict(zip(COLUMNS, found.values.tolist(), strict=True))
+    declared = {column: value for column, value in values.items() if column in declarations.statistics}
+    return Reading(declared, found.series, found.gaps + found.remarks, found.untrusted)
 
 
-def _read_sides(files: Mapping[str, bytes], length: int | None) -> dict[Role, dict[str, Output]]:
-    """One file for each participant, by its number: the first of its files that has rows."""
-    sides: dict[Role, dict[str, Output]] = {"pub": {}, "sub": {}}
-    chosen: dict[tuple[Role, int | str], str] = {}
-    named = [(path, *found) for path in files if (found := participant(path))]
-    for path, role, number in sorted(
-        named, key=lambda each: (each[2] or 0, each[0].endswith(".log"), each[0])
-    ):
-        seat = role, path.rpartition("/")[0] if number is None else number
-        if seat in chosen and sides[role][chosen[seat]].rows:
-            continue
-        sides[role].pop(chosen.get(seat, ""), None)
-        sides[role][path], chosen[seat] = read_output(files[path], role, length), path
-    return sides
-
-
-def describe_files(files: Mapping[str, bytes]) -> str:
-    """What can be told of a test that has no name, and the form of name to give it."""
-    sides = _read_sides(files, None)
-    outputs = {**sides["pub"], **sides["sub"]}
-    if not any(output.rows for output in outputs.values()):
-        raise InputError(_nothing_measured(sides))
-    lengths = set().union(*(output.lengths for output in outputs.values()))
-    claims = {key: value for output in outputs.values() for key, value in output.claims.items()}
-    words = (
-        "<seconds>SEC",
-        f"{lengths.pop() if len(lengths) == 1 else '<bytes>'}B",
-        f"{claims.get('pub_count', '<n>')}PUB",
-        f"{claims.get('sub_count', '<n>')}SUB",
-        ("BE", "REL", "<REL|BE>")[claims.get("reliability", 2)],
-        ("UC", "MC", "<UC|MC>")[claims.get("multicast", 2)],
-        "<0-3>DUR_<n>LC",
-    )
-    pings = sum(output.rows for output in sides["pub"].values())
-    seconds = [output.rows for output in sides["sub"].values() if output.rows]
-    held = [f"{pings:,} latencies"] * bool(pings) + [f"{min(seconds, default=0):,} seconds"] * bool(seconds)
-    return f"holds {' and '.join(held)} but no test name; give it with --test {'_'.join(words)}"
-
-
-def _nothing_measured(sides: Mapping[Role, Mapping[str, Output]]) -> str:
-    def why(role: Role) -> str:
-        found = [f"{path} {output.remark}" for path, output in sides[role].items()]
-        return ", ".join(found[:2]) or f"there is no {role}_0.csv"
-
-    return f"no latency ({why('pub')}) and no throughput ({why('sub')})"
-
-
-def measure_files(test: Test, files: Mapping[str, bytes]) -> Measurement:
-    """Raises InputError if nothing was measured, or the files belong to another test."""
-    configuration = test.configuration
-    sides = _read_sides(files, configuration.datalen_bytes)
-    # Only the first publisher measures.
-    publishers = dict([(path, output) for path, output in sides["pub"].items() if output.rows][:1])
-    subscribers = {path: output for path, output in sides["sub"].items() if output.rows}
-    if not publishers and not subscribers:
-        raise InputError(_nothing_measured(sides))
-    gaps, remarks, untrusted = [], [], set[str]()
-    if len(subscribers) > configuration.sub_count:
-        own = [path for path in subscribers if _number(path) in range(configuration.sub_count)]
-        _refuse_extra(len(subscribers), len(own), configuration.sub_count)
-        gaps.append(
-            f"passed over {len(subscribers) - len(own)} subscriber files that the name has no room for"
+def measure(test: Test, publishers: Outputs, subscribers: Outputs) -> Measurement:
+    """A duration or latency count of 0 is not known. Raises InputError if nothing was measured."""
+    length, wanted = _setting(test, standard.DATALEN_BYTES.name), _setting(test, standard.SUB_COUNT.name)
+    timing, reporting = (
+        _measured(publishers, most=1),
+        _measured(subscribers),
+    )  # only the first publisher times
+    if not timing and not reporting:
+        raise InputError(
+            f"no latency ({_why(publishers, 'pub')}) and no throughput ({_why(subscribers, 'sub')})"
         )
-        subscribers = {path: subscribers[path] for path in own}
-    used = {**publishers, **subscribers}
-    for path, output in used.items():
-        _refuse_contradiction(test, path, output)
-        remarks += [f"{path} {output.remark}"] if output.remark else []
-        for parameter, value in output.claims.items():
-            if value != (named := getattr(configuration, parameter)):
-                gaps.append(f"not trusted: the name gives {parameter} {named}, but {path} reports {value}")
-                untrusted.update(METRICS)
-    empty = {
-        role: [f"{path} {out.remark}" for path, out in sides[role].items() if not out.rows] for role in sides
-    }
-    latency = np.concatenate([output.values[0] for output in publishers.values()] or [np.empty(0)])
-    causes = {"pub": empty["pub"][:1] or ["there is no pub_0.csv"], "sub": empty["sub"][:1]}
-    found = _measure(test, latency, {path: output.values for path, output in subscribers.items()}, causes)
-    return found._replace(
-        gaps=found.gaps + gaps,
-        remarks=remarks,
-        untrusted=[metric for metric in METRICS if metric in untrusted or metric in found.untrusted],
-        version=next((output.version for output in used.values() if output.version), None),
-    )
-
-
-def _number(path: str) -> int | None:
-    found = participant(path)
-    return found[1] if found else None
-
-
-def _refuse_extra(found: int, own: int, named: int) -> None:
-    if own != named:
-        raise InputError(f"the name gives {named} subscribers, but there are rows from {found}")
-
-
-def _refuse_contradiction(test: Test, path: str, output: Output) -> None:
-    length, reliability = test.configuration.datalen_bytes, test.configuration.reliability
-    if output.lengths - {length}:
-        said = f"a data length of {length} bytes", " and ".join(map(str, sorted(output.lengths)[:3]))
-    elif output.claims.get("reliability", reliability) != reliability:
-        said = _RELIABILITY[reliability], _RELIABILITY[1 - reliability]
+    publisher = next(iter(timing.values()), ParticipantOutput(np.empty((1, 0))))
+    latency = publisher.values[0]
+    has_rows = any(each.rows for each in reporting.values())
+    if has_rows:
+        printed = statistics.stacked([each.values for each in reporting.values()], test.duration_sec)
     else:
-        return
-    raise InputError(f"the name gives {said[0]}, but {path} reports {said[1]}; correct the name")
+        printed = statistics.summary_series([each.summary for each in reporting.values()])
+    series = statistics.from_counts(printed, length) if reporting else printed
+    delivered = min((_delivered(test, each) for each in reporting.values()), default=math.nan)
 
-
-def _measure(
-    test: Test, latency: np.ndarray, subscribers: Mapping[str, np.ndarray], causes: Mapping[str, list[str]]
-) -> Measurement:
-    wanted, gaps = test.configuration.sub_count, []
-    if not len(latency):
-        gaps.append(f"no latency: {', '.join(causes['pub'])}")
-    if len(subscribers) < wanted:
-        lost = "no totals" if subscribers else "no throughput"
-        gaps.append(
-            ", ".join([f"{lost}: rows from {len(subscribers)} of {wanted} subscribers", *causes["sub"]])
-        )
-    untrusted: Sequence[str] = ()
-    digest = hashlib.sha256(f"{test.name} {len(latency)}".encode() + latency[:1000].tobytes())
-    for name, values in subscribers.items():
-        received = values[SECOND.index("received_samples"), : test.duration_sec]
-        digest.update(values[:, :: values.shape[1] // 16 + 1].tobytes())
-        if len(absent := np.flatnonzero(np.isnan(values[:, 0]))):
-            gaps.append(f"{name} has no column for {', '.join(SECOND[each] for each in absent)}")
-        if not untrusted and (received[1:] < received[:-1]).any():
-            gaps.append(f"throughput not trusted: the running total in {name} goes backwards")
-            untrusted = METRICS[1:]
-    results = summarise(latency, list(subscribers.values()), wanted, test.duration_sec)
-    # With the extremes and percentiles of every series, a sample of the rows tells any two runs apart.
-    digest.update(np.nan_to_num(results.reshape(len(METRICS), -1)[:, 2:].astype(np.float32)).tobytes())
-    return Measurement(results, len(subscribers), digest.hexdigest()[:12], gaps, [], untrusted)
-
-
-def is_summarised(columns: Sequence[str]) -> bool:
-    return any(re.fullmatch(r"latency_us|avg_mbps_per_sub|sub_\d+_mbps", column) for column in columns)
-
-
-def measure_summarised(test: Test, frame: pd.DataFrame) -> Measurement:
-    """From AutoPerf's table of one test, whose own averages and totals are passed over. Raises InputError."""
-
-    def series(column: str) -> np.ndarray:
-        values = frame[column].dropna() if column in frame else pd.Series([], dtype=float)
-        numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float)
-        if (wrong := ~((numbers >= 0) & (numbers < np.inf))).any():
-            raise InputError(f"{column} holds {values.iloc[np.argmax(wrong)]!r}, which is not a measurement")
-        return numbers
-
-    subscribers = {}
-    for number in sorted({int(match[1]) for column in frame if (match := re.match(r"sub_(\d+)_", column))}):
-        columns = [series(f"sub_{number}_{name}") for name in AUTOPERF_SERIES]
-        if seconds := min((len(column) for column in columns if len(column)), default=0):
-            padded = [column[:seconds] if len(column) else np.full(seconds, np.nan) for column in columns]
-            subscribers[f"sub_{number}"] = np.array(padded)
-    if len(subscribers) > test.configuration.sub_count:
-        _refuse_extra(len(subscribers), 0, test.configuration.sub_count)
-    latency, average = series("latency_us"), series("avg_mbps_per_sub")[: test.duration_sec]
-    if not len(latency) and not subscribers and not len(average):
-        raise InputError("the table holds no measurements")
-    found = _measure(test, latency, subscribers, {"pub": ["its column is empty"], "sub": []})
-    if subscribers or not len(average):
-        return found
-    # The long table keeps no subscriber's own columns. Its average is sound, and its total is padded.
-    found.results.reshape(-1, len(STATISTICS))[METRICS.index("avg_throughput_mbps")] = describe(average[None])
-    return found._replace(
-        digest=hashlib.sha256(found.digest.encode() + average.tobytes()).hexdigest()[:12],
-        gaps=[
-            *found.gaps[:-1],
-            "no totals: the table has average throughput but no subscriber's own columns",
-        ],
+    rates = statistics.subscriber_statistics(series, wanted)
+    if publisher.measured and not publisher.rows:
+        latencies = statistics.summary_latency_statistics(publisher.summary, delivered)
+        samples = _pings(test, reporting)
+    else:
+        latencies = statistics.latency_statistics(latency, delivered)
+        samples = len(without_warm_up(latency))
+    cpu = [each.cpu_percent for each in reporting.values() if not math.isnan(each.cpu_percent)]
+    single = (samples, delivered, publisher.cpu_percent, sum(cpu) / len(cpu) if cpu else math.nan)
+    values = np.concatenate(
+        [latencies, (rates if has_rows else statistics.known_from_summaries(rates)).ravel(), single]
     )
+
+    findings = list(_findings(test, publishers, subscribers, printed))
+    used = {**timing, **reporting}
+    remarks = [f"{name} {each.remark}" for name, each in used.items() if each.remark]
+    if not all(each.rows for each in used.values()):
+        remarks.insert(0, HOLDS_WARM_UP)
+    return Measurement(
+        values,
+        _digest(test, publisher, reporting, latencies if math.isnan(delivered) else None),
+        [finding.text for finding in findings],
+        remarks,
+        list(dict.fromkeys(metric for finding in findings for metric in finding.untrusted)),
+        _series(latency, series if has_rows else series[:0]),
+    )
+
+
+def _setting(test: Test, name: str, default: int = 1) -> int:
+    return int(test.configuration.get(name) or default)
+
+
+def _measured(outputs: Outputs, most: int | None = None) -> dict[str, ParticipantOutput]:
+    """Those with rows or, if none has any, those with a summary."""
+    with_rows = [(name, each) for name, each in outputs.items() if each.rows]
+    return dict((with_rows or [(name, each) for name, each in outputs.items() if each.summary])[:most])
+
+
+def _why(outputs: Outputs, side: str) -> str:
+    reasons = [f"{name} {each.remark}" for name, each in outputs.items() if not each.measured]
+    return ", ".join(reasons[:2]) or f"there is no {side}_0.csv"
+
+
+def _findings(
+    test: Test, publishers: Outputs, subscribers: Outputs, printed: np.ndarray
+) -> Iterator[Finding]:
+    timing, reporting = _measured(publishers, most=1), _measured(subscribers)
+    if not timing:
+        yield Finding(f"no latency: {_why(dict(list(publishers.items())[:1]), 'pub')}")
+    for name, output in timing.items():
+        yield from check_publisher(name, output)
+    if len(reporting) < (wanted := _setting(test, standard.SUB_COUNT.name)):
+        lost = "no totals" if reporting else "no throughput"
+        causes = [
+            f"{name} {each.remark or 'has no rows'}"
+            for name, each in subscribers.items()
+            if name not in reporting
+        ]
+        yield Finding(", ".join([f"{lost}: rows from {len(reporting)} of {wanted} subscribers", *causes[:1]]))
+    if reporting:
+        yield from check_series(list(reporting), printed, _setting(test, standard.DATALEN_BYTES.name))
+    endings = (check_ending(name, each, test.duration_sec) for name, each in reporting.items() if each.rows)
+    yield from {tuple(finding.untrusted): finding for ending in endings for finding in ending}.values()
+
+
+def _delivered(test: Test, subscriber: ParticipantOutput) -> float:
+    """The percentage of a paced test's messages that came. A publisher that falls behind lowers it."""
+    rate = _setting(test, standard.RATE_HZ.name, 0) * _setting(test, standard.PUB_COUNT.name)
+    if not rate:
+        return math.nan
+    if subscriber.summary:
+        received, lost = subscriber.summary["received"], subscriber.summary["lost"]
+        seconds = test.duration_sec or subscriber.rows
+    else:
+        counts = subscriber.values[[RECEIVED, LOST], : test.duration_sec or None]
+        (received, lost), seconds = counts[:, -1], counts.shape[1]
+        if seconds >= (1 - PACING_TOLERANCE) * test.duration_sec - 3:
+            seconds = max(1, seconds - 1)  # the last row may come after the end
+    kept_up = received + lost >= (1 - PACING_TOLERANCE) * rate * seconds - 1
+    return float(100 * received / max(1, received + lost if kept_up else rate * seconds))
+
+
+def _pings(test: Test, subscribers: Outputs) -> float:
+    """About how many latencies a summary rests on, which it does not say. One batch in so many has a ping."""
+    counts = [each.summary["received"] for each in subscribers.values() if each.summary]
+    if not counts or not test.latency_count:
+        return math.nan
+    messages = test.latency_count * _setting(test, standard.PUB_COUNT.name)
+    if test.configuration.get(BATCHING.name):
+        batch_bytes = int(test.configuration.get(BATCH_BYTES.name) or BATCH_BYTES.default or 0)
+        messages *= max(1, batch_bytes // _setting(test, standard.DATALEN_BYTES.name))
+    return max(1, math.ceil(sum(counts) / len(counts) / messages))
+
+
+def _digest(
+    test: Test, publisher: ParticipantOutput, subscribers: Outputs, latencies: np.ndarray | None
+) -> str:
+    """It is part of stored ids, so it must never change. `latencies` are the plain statistics, if at hand."""
+    latency, rows = publisher.values[0], [each.values for each in subscribers.values() if each.rows]
+    digest = hashlib.sha256(f"{test.name} {len(latency)}".encode() + latency[:1000].tobytes())
+    if not len(latency) and not rows:
+        summaries = [list(each.summary.values()) for each in (publisher, *subscribers.values())]
+        digest.update(repr([values[:-1] for values in summaries]).encode())
+    for values in rows:
+        digest.update(values[:, :: values.shape[1] // 16 + 1].tobytes())
+    if latencies is None or not len(latency):
+        latencies = statistics.latency_statistics(latency)
+    series = statistics.stacked(rows, test.duration_sec)
+    rates = statistics.subscriber_statistics(series, _setting(test, standard.SUB_COUNT.name))
+    # With the extremes and percentiles of every series, a sample of the rows tells any two runs apart.
+    digest.update(np.nan_to_num(np.vstack([latencies, rates])[:, 2:].astype(np.float32)).tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _series(latency: np.ndarray, subscribers: np.ndarray) -> list[Series]:
+    series = (
+        [Series(standard.LATENCY_US.title, standard.LATENCY_US.unit, None, latency)] if len(latency) else []
+    )
+    if len(subscribers):
+        seconds, averages = np.arange(1, subscribers.shape[2] + 1), subscribers.mean(axis=0)
+        for metric in standard.SUBSCRIBER_SERIES:
+            if metric.kind in ("bit_rate", "message_rate", "loss"):
+                values = averages[SECOND.index(metric.name)]
+                series.append(Series(f"{metric.title} per subscriber", metric.unit, seconds, values))
+    return series

@@ -1,152 +1,158 @@
-"""One participant's raw output, in any of Perftest's formats. A clean CSV file is read in bulk."""
+"""One participant's raw output, in any of Perftest's formats."""
 
-import functools
+import codecs
+import math
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
-from ddsq.workloads.perftest.text import Block, Layout, Role, layout_of, read_blocks
+from ddsq.workloads.perftest.banner import Banner, parse_banner
+from ddsq.workloads.perftest.blocks import Block, Side
+from ddsq.workloads.perftest.clean_csv import MARGIN, read_clean
+from ddsq.workloads.perftest.statistics import RECEIVED, without_warm_up
+from ddsq.workloads.perftest.text import read_blocks
 
-#: Banners and summaries lie within this many bytes of the file's ends.
-MARGIN = 4096
 MAX_LINES = 5_000_000  # of a file that must be read line by line; a six-hour test writes a million
-_HEADER = re.compile(rb"^Length \(Bytes\), [^\n]*\n", re.MULTILINE)
-_ALIGNED = re.compile(rb" *(\d{1,10}),([ \d]{1,15}),[^\n]{0,200}\n")
-_CLAIMS = {
-    "reliability": (rb"Reliability: (Reliable|Best)", lambda word: int(word == b"Reliable")),
-    "multicast": (rb"Use Multicast: (True|False)", lambda word: int(word == b"True")),
-    "sub_count": (rb"Waiting to discover (\d+) subscriber", int),
-    "pub_count": (rb"Waiting to discover (\d+) publisher", int),
+#: What a subscriber says when the test ran to its end and no message came.
+NOTHING_CAME = "received no message"
+_BANNER_CHARACTERS = 50_000
+_STARTS = [
+    re.compile(rf"^(?={line})", re.MULTILINE)
+    for line in (r"RTI Perftest:? [\dMD]", r"Mode: [TL]", "Perftest Configuration:")
+]
+_SIDES: dict[Side, re.Pattern[bytes]] = {
+    "pub": re.compile(
+        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":|Publisher ID:'
+    ),
+    "sub": re.compile(rb'\(Bytes\)\W+Total Samples|[Pp]ackets/s(?:"|:|\(av|Ave)|Subscriber ID:'),
 }
 
 
-class Output(NamedTuple):
+class ParticipantOutput(NamedTuple):
+    """What one process printed of one run, or of one data length of a scan."""
+
     #: Shape (1, pings) in microseconds for a publisher, and (5, seconds) as in `statistics.SECOND` otherwise.
     values: np.ndarray
-    lengths: set[int]  #: the data lengths that its rows report
-    claims: dict[str, int]  #: the parameters that its banner reports
-    version: str | None
-    remark: str | None  #: what was odd; if there are no values, why
+    lengths: frozenset[int] = frozenset()  #: the data lengths that its rows or its summary report
+    summary: Mapping[str, float] = {}  #: see `blocks.SUMMARY`
+    cpu_percent: float = math.nan  #: of the whole machine
+    banner: Banner = Banner()
+    remark: str | None = None  #: what was odd; if nothing was measured, why
 
     @property
     def rows(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def measured(self) -> bool:
+        return bool(self.rows or self.summary)
 
-def read_output(content: bytes, role: Role, length: int | None = None) -> Output:
-    """Never raises: a file without measurements has no values and a remark.
-
-    Perftest appends to its output, so of several runs in one file the last with this data length counts.
-    """
-    rows, remark = _clean_rows(content, role), None
-    if rows is None and max(map(content.count, b"\r\n")) > MAX_LINES:
-        rows, remark = Block().table(role), f"is over the limit of {MAX_LINES:,} lines"
-    elif rows is None:
-        blocks = read_blocks(content.decode("utf-8-sig", errors="replace"), role)
-        block = [each for each in blocks if each.length in (length, None)] or blocks or [Block()]
-        rows, remark = block[-1].table(role), block[-1].remark
-        if len(blocks) > 1:
-            remark = f"holds {len(blocks)} runs, of which the last was taken"
-        if not rows.size:
-            remark = block[-1].remark or _why_empty(content)
-    if (
-        not remark
-        and re.search(rb"\n[\d .,]*\d[ ,.]*\Z", content[-200:])
-        and b"Summary" not in content[-MARGIN:]
-    ):
-        remark = "was cut off, and its last row dropped"
-    banner = content[:MARGIN].partition(b"Length (Bytes)")[0]
-    claims = {
-        parameter: parse(match[1])
-        for parameter, (pattern, parse) in _CLAIMS.items()
-        if len(banner) > 64 and (match := re.search(pattern, banner))
-    }
-    version = re.search(rb"RTI Perftest (\d[\w.]*)", banner)
-    lengths = rows[0, :1] if (rows[0] == rows[0, :1]).all() else np.unique(rows[0])
-    known = {int(each) for each in lengths.tolist() if each > 0}
-    return Output(rows[1:], known, claims, version[1].decode() if version else None, remark)
+    def without_idle_tail(self, fewest_rows: int = 1) -> "ParticipantOutput":
+        """A subscriber that missed the end marker prints no summary, and empty seconds until it is killed."""
+        if self.summary or not self.rows:
+            return self
+        received = self.values[RECEIVED]
+        last_arrival = np.flatnonzero(np.append(True, received[1:] != received[:-1]))[-1]
+        return self._replace(values=self.values[:, : max(last_arrival + 1, fewest_rows)])
 
 
-def role_in(content: bytes) -> Role | None:
-    """Which side wrote this, if it is Perftest's output at all."""
-    head = content[:MARGIN]
-    if re.search(rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|"latency":', head):
-        return "pub"
-    return "sub" if re.search(rb'Length \(Bytes\)\W+Total Samples|[Pp]ackets/s"?:', head) else None
-
-
-def _why_empty(content: bytes) -> str:
-    if not content.strip():
-        return "is empty"
-    if b"\0" in content[:MARGIN]:
-        return "is not UTF-8 text"
-    if re.search(rb'Summary|"summary"|Length: ', content[-MARGIN:]):
-        return "has a summary but no rows"
-    return "holds no measurements"
-
-
-@functools.lru_cache(maxsize=64)
-def _options(header: bytes, role: Role) -> tuple[Layout, tuple] | None:
-    layout = layout_of(header.decode(errors="replace").split(","), role)
-    if not layout or None in layout.columns or layout.scale != 1:
-        return None
-    wanted = list(map(str, layout.columns))
-    return layout, (
-        pyarrow.csv.ReadOptions(column_names=list(map(str, range(layout.width))), use_threads=False),
-        pyarrow.csv.ParseOptions(quote_char=False),
-        pyarrow.csv.ConvertOptions(
-            include_columns=wanted, column_types=dict.fromkeys(wanted, pa.float64()), null_values=[]
-        ),
-    )
-
-
-def _clean_rows(content: bytes, role: Role) -> np.ndarray | None:
-    """The lengths and values of a file with one header and nothing but whole rows below it; else None."""
-    header = _HEADER.search(content, 0, MARGIN)
-    found = header and _options(header[0], role)
-    if not header or not found:
-        return None
-    summary = content.find(b" Summary:", max(header.end(), len(content) - MARGIN))
-    if summary >= 0 and content.count(b"(Bytes)", summary) > 1:
-        return None
-    end = content.rfind(b"\n", 0, summary if summary >= 0 else len(content)) + 1
-    body = memoryview(content)[header.end() : end]
-    if found[0].columns == (0, 1) and (aligned := _aligned_latencies(body)) is not None:
-        return aligned
+def read_runs(content: bytes, side: Side) -> list[ParticipantOutput]:
+    """Each run in the file, since Perftest appends. Never raises: there is one at least, perhaps with a remark."""
     try:
-        table = pyarrow.csv.read_csv(pa.BufferReader(body), *found[1])
-    except pa.ArrowInvalid:
-        return None
-    if not table.num_rows:
-        return None
-    batches = [np.asarray(batch.to_tensor(row_major=False)).T for batch in table.to_batches() if len(batch)]
-    rows = batches[0] if len(batches) == 1 else np.hstack(batches)
-    return rows if rows.min() >= 0 and rows.max() < np.inf else None
+        return _clean_run(content, side) or _text_runs(content, side)
+    except UnicodeDecodeError:
+        return [_empty(side, "is not UTF-8 text: save it as UTF-8")]
 
 
-def _aligned_latencies(body: memoryview) -> np.ndarray | None:
-    """Pings make up most bytes, and Perftest pads most files' rows to one width, so none need be split."""
-    first = _ALIGNED.match(body)
-    if not first:
-        return None
-    width, (start, stop) = first.end(), first.span(2)
-    rows = len(body) // width
-    content = np.frombuffer(body, np.uint8)
-    grid = content[: rows * width].reshape(rows, width)
-    if content[rows * width :].tobytes().strip():
-        return None
+def read_output(content: bytes, side: Side, length: int | None = None) -> ParticipantOutput:
+    return last_run(read_runs(content, side), length)
 
-    def field(offset: int, size: int) -> np.ndarray:
-        return np.ndarray(rows, f"V{size}", body, offset, (width,)).copy().view(np.uint8).reshape(rows, size)
 
-    digits = field(start, stop - start)
-    whole = (grid[:, -1] == ord("\n")).all() and (grid[:, stop] == ord(",")).all()
-    numeric = ((digits - ord("0") < 10) | (digits == ord(" "))).all() and (digits[:, -1] != ord(" ")).all()
-    if not whole or not numeric or field(0, start).tobytes() != bytes(body[:start]) * rows:
-        return None
-    values = np.full((2, rows), float(first[1]))
-    values[1] = np.einsum("ij,j->i", digits & 15, 10.0 ** np.arange(stop - start)[::-1])  # a space gives 0
-    return values
+def last_run(runs: list[ParticipantOutput], length: int | None) -> ParticipantOutput:
+    """Of several runs in one file, the last with this data length counts."""
+    if len(runs) == 1:
+        return runs[0]
+    fitting = [run for run in runs if length in run.lengths or (run.measured and not run.lengths)]
+    chosen = (fitting or [run for run in runs if run.measured] or runs)[-1]
+    taken = f"holds {len(runs)} runs, of which the last of this data length was taken"
+    return chosen._replace(remark=" and ".join(filter(None, (chosen.remark, taken))))
+
+
+def side_in(content: bytes) -> Side | None:
+    """Which side wrote this, if it is Perftest's output at all."""
+    return next((side for side, pattern in _SIDES.items() if pattern.search(content, 0, 4 * MARGIN)), None)
+
+
+def _decode(content: bytes) -> str:
+    """Strictly, but a kill may have cut the last character in two."""
+    return codecs.getincrementaldecoder("utf-8-sig")().decode(content)
+
+
+def _clean_run(content: bytes, side: Side) -> list[ParticipantOutput]:
+    if not (clean := read_clean(content, side)):
+        return []
+    head, tail = _decode(clean.head), _decode(clean.tail)
+    ends = read_blocks(tail, side) if "Summary" in tail else []
+    if len(ends) > 1 or head.count("Perftest Configuration:") > 1 or "Summary:" in head:
+        return []
+    banner = parse_banner(head) if head.count("\n") > 3 else Banner()
+    return [_output(clean.rows, ends[0] if ends else Block(), banner, tail)]
+
+
+def _text_runs(content: bytes, side: Side) -> list[ParticipantOutput]:
+    if max(map(content.count, b"\r\n")) > MAX_LINES:
+        return [_empty(side, f"is over the limit of {MAX_LINES:,} lines")]
+    runs = []
+    for text in _processes(_decode(content)):
+        banner = parse_banner(text[:_BANNER_CHARACTERS])
+        blocks = read_blocks(text, side) or [Block()]
+        for block in blocks:
+            run = _output(block.table(side), block, banner, text[-200:] if block is blocks[-1] else "")
+            if not run.measured:
+                run = run._replace(remark=run.remark or _why_empty(text, block))
+            runs.append(run)
+    return runs
+
+
+def _processes(text: str) -> list[str]:
+    """What each process printed, if the output of several was appended to one file."""
+    if text.count("Perftest Configuration:") < 2:
+        return [text]
+    start = next((pattern for pattern in _STARTS if pattern.search(text)), _STARTS[-1])
+    return [part for part in start.split(text) if "Perftest Configuration:" in part] or [text]
+
+
+def _output(table: np.ndarray, block: Block, banner: Banner, ending: str) -> ParticipantOutput:
+    lengths, values, cpu = table[0], table[1:-1], table[-1]
+    summary, remark = block.summary, block.remark
+    if summary.get("max") == 0 or (not len(lengths) and (block.announces_rows or block.spoilt)):
+        summary = {}  # no ping was answered, or somebody took the rows away
+    if not remark and len(lengths) and not summary and re.search(r"\n[\d .,]*\d[ ,.]*\Z", f"\n{ending}"):
+        remark = "was cut off, and its last row dropped"
+    reported = lengths[:1] if (lengths == lengths[:1]).all() else np.unique(lengths)
+    known = frozenset(int(each) for each in reported.tolist() or [block.length or 0] if each > 0)
+    cpu_percent = summary.get("cpu", math.nan)
+    if math.isnan(cpu_percent) and len(cpu) and not math.isnan(cpu[-1]):
+        cpu_percent = float(np.nanmean(without_warm_up(cpu)))
+    return ParticipantOutput(values, known, summary, cpu_percent, banner, remark)
+
+
+def _empty(side: Side, why: str) -> ParticipantOutput:
+    return ParticipantOutput(Block().table(side)[1:-1], remark=why)
+
+
+def _why_empty(text: str, block: Block) -> str:
+    if not text.strip("\0 \t\r\n"):
+        return "is empty"
+    if "No samples have been received" in text:
+        return NOTHING_CAME
+    if "No Pong samples" in text or block.summary.get("max") == 0:
+        return "had no ping answered"
+    if block.summary:
+        return "has a summary but no rows"
+    if "\0" in text[:MARGIN]:
+        return "is damaged, or not UTF-8 text: save it as UTF-8"
+    last_line = text.strip("\0 \t\r\n")[-MARGIN:].splitlines()[-1].strip()
+    return f"holds no measurements, and ends with {last_line[:80]!r}"
