@@ -13,15 +13,17 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 import ddsq
-from benchmarks.planning import paper_rows
 from benchmarks.timing import command, timed
 from ddsq.cli.output import print_table
-from ddsq.models.features import as_matrix, grouped_folds, paper_features
-from ddsq.spec.configuration import PARAMETERS
+from ddsq.models.encoding import configuration_groups, grouped_folds
+from ddsq.spec.declarations import Declarations
 from ddsq.spec.requirements import parse_requirements
+from ddsq.spec.standard import PAPER_METRICS, PAPER_PARAMETERS
 from ddsq.tables.files import write_table
 from tests.support.needs import REFERENCE
 
+PAPER = Declarations(parameters=PAPER_PARAMETERS, metrics=PAPER_METRICS)
+PARAMETERS = PAPER.names
 DEADLINES = [f"latency_us_99<={ms}ms" for ms in (20, 50, 100, 200, 500, 1000, 5000)]
 RATES = [f"avg_throughput_mbps_mean>={mbps}" for mbps in (2, 5, 10, 20, 50, 80, 90)]
 LOSS = "avg_lost_samples_percentage_mean"
@@ -38,30 +40,33 @@ QUESTIONS = {
 }
 
 
+def paper_features(frame):
+    """The parameters as they are, with durability one-hot."""
+    return np.column_stack([frame[PARAMETERS[:5]], frame[["durability"]].to_numpy() == np.arange(4)])
+
+
 def forest_of(rows, column):
     """The paper's model: a stock forest on log1p."""
     rows = rows.dropna(subset=column)
-    fitted = RandomForestRegressor(random_state=0).fit(
-        paper_features(as_matrix(rows)), np.log1p(rows[column])
-    )
-    return lambda frame: np.expm1(fitted.predict(paper_features(as_matrix(frame))))
+    fitted = RandomForestRegressor(random_state=0).fit(paper_features(rows), np.log1p(rows[column]))
+    return lambda frame: np.expm1(fitted.predict(paper_features(frame)))
 
 
 def verdicts(name, seen, unseen):
     """For each question and unseen run: whether it met the requirements, and who recommended it."""
     ddsq.import_results(seen, name)
     guessed = cache(lambda column: forest_of(seen, column)(unseen))
-    keys = pd.MultiIndex.from_frame(unseen[list(PARAMETERS)])
+    keys = pd.MultiIndex.from_frame(unseen[PARAMETERS])
     for kind, questions in QUESTIONS.items():
         for question in questions:
-            bounds, _ = parse_requirements(question)
+            bounds, _ = parse_requirements(question, PAPER)
             found = ddsq.recommend(name, question, unseen)
             yield pd.DataFrame(
                 {
                     "kind": kind,
                     "question": " ".join(question),
                     "met": np.all([each.met_by(unseen[each.column]) for each in bounds], axis=0),
-                    "ddsq": keys.isin(pd.MultiIndex.from_frame(found[list(PARAMETERS)])),
+                    "ddsq": keys.isin(pd.MultiIndex.from_frame(found[PARAMETERS])),
                     "forest": np.all([each.met_by(guessed(each.column)) for each in bounds], axis=0),
                 }
             )[unseen[[each.column for each in bounds]].notna().all(axis=1).to_numpy()]
@@ -74,7 +79,7 @@ def shares(runs, who):
 
 
 def accuracy(rows):
-    folds = enumerate(grouped_folds(as_matrix(rows)))
+    folds = enumerate(grouped_folds(configuration_groups(rows[PARAMETERS])))
     runs = pd.concat(part for n, fold in folds for part in verdicts(f"fold{n}", rows[~fold], rows[fold]))
     lines = []
     for kind, alike in (*runs.groupby("kind", sort=False), ("all", runs)):
@@ -87,8 +92,7 @@ def accuracy(rows):
 
 def speed(rows, folder):
     question = [DEADLINES[2], RATES[2]]
-    bounds, _ = parse_requirements(question)
-    ddsq.import_results(REFERENCE / "paper/dataset.csv", "paper")
+    bounds, _ = parse_requirements(question, PAPER)
     ddsq.recommend("paper", question, rows)
     forests, draw, lines = [forest_of(rows, each.column) for each in bounds], np.random.default_rng(0), []
     line = f"recommend paper --candidates {folder}/in.csv -o {folder}/out.csv"
@@ -109,10 +113,11 @@ def speed(rows, folder):
 
 
 def main():
-    rows = paper_rows()
     with tempfile.TemporaryDirectory() as folder:
         os.environ.pop("DDSQ_REDIS_URL", None)
         os.environ["DDSQ_DATA"] = folder
+        ddsq.import_results(REFERENCE / "paper/dataset.csv", "paper")
+        rows = ddsq.load("paper").filter(regex=f"^({'|'.join(PARAMETERS)}|latency_us_.*|avg_.*)$")
         accuracy(rows)
         speed(rows, folder)
 

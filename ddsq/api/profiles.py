@@ -9,6 +9,7 @@ from ddsq.errors import InputError
 from ddsq.files import write_whole
 from ddsq.spec.declarations import Configuration, topics_of
 from ddsq.spec.standard import BASE_PROFILE, WORKLOAD
+from ddsq.store.versions import WORKLOAD_VERSION
 from ddsq.workloads.registry import built_in_workloads
 
 
@@ -28,7 +29,7 @@ class Profile(NamedTuple):
 
 
 def profile_of(configuration: Configuration, campaign: Campaign | None) -> Profile:
-    """For the vendor that was measured, which the configuration's `workload` names. Raises InputError."""
+    """For the vendor that was measured, which the configuration's `workload` and `workload_version` name. Raises InputError."""
     name = str(configuration.get(WORKLOAD.name))
     declared = campaign.declared.get(name) if campaign else None
     vendor = built_in_workloads().get(declared.vendor if declared else name)
@@ -46,4 +47,7 @@ def profile_of(configuration: Configuration, campaign: Campaign | None) -> Profi
     own = for_tests(vendor.name, vendor.declarations, topics_of(configuration))
     given = {key: value for key, value in configuration.items() if value is not None and key in own.names}
     complete = own.complete({**given, WORKLOAD.name: vendor.name})
+    complete[WORKLOAD_VERSION.name] = configuration.get(
+        WORKLOAD_VERSION.name
+    )  # versions spell their XML differently
     return Profile(vendor.profile(complete, base.text if base and label else ""), vendor.name)

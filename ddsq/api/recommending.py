@@ -16,12 +16,16 @@ from ddsq.advice.model_source import ModelSource
 from ddsq.advice.question import Question
 from ddsq.advice.ranking import Judgement
 from ddsq.api.context import job_runner, open_store
+from ddsq.api.profiles import Profile, profile_of
 from ddsq.campaign.campaign import as_list
 from ddsq.errors import InputError
 from ddsq.models.saturation import loss_statistics, under_saturation
+from ddsq.spec.frames import to_configurations
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.requirements import delivery_requirements
+from ddsq.spec.standard import WORKLOAD
 from ddsq.store.records import load_campaign
+from ddsq.store.versions import WORKLOAD_VERSION
 
 Candidates: TypeAlias = pd.DataFrame | str | Path  #: configurations, or a table file of them
 
@@ -136,6 +140,14 @@ class Adviser:
         surest_first = judgement.best_first(np.flatnonzero(judgement.qualifies), by_objective=False)
         on_front = pareto.front(judgement.costs(0)[surest_first], judgement.costs(1)[surest_first])
         return judgement.answer(surest_first[on_front])
+
+    def profile(self, picks: pd.DataFrame) -> Profile:
+        """Of the first of `picks`, for the version of its workload that it was measured or predicted with."""
+        best = self.declarations.complete(to_configurations(self.declarations, picks.head(1))[0])
+        versions = self._rows.loc[
+            self._rows[WORKLOAD.name] == best[WORKLOAD.name], WORKLOAD_VERSION.name
+        ].dropna()
+        return profile_of({WORKLOAD_VERSION.name: next(iter(versions), None), **best}, self.campaign)
 
     def _question(
         self, require: str | Sequence[str], maximise: str | Sequence[str], minimise: str | Sequence[str]

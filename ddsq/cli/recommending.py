@@ -103,11 +103,7 @@ def _confirmed(name: str, declarations: "Declarations", picks: "pd.DataFrame", q
 
 
 def _write_profile(adviser: "Adviser", found: "pd.DataFrame", folder: Path) -> list[str]:
-    from ddsq.api.profiles import profile_of
-    from ddsq.spec.frames import to_configurations
-
-    [best] = to_configurations(adviser.declarations, found.head(1))
-    profile = profile_of(adviser.declarations.complete(best), adviser.campaign)
+    profile = adviser.profile(found)
     paths = profile.write(folder)
     note(f"wrote #{found.index[0] + 1} to {folder}: {', '.join(path.name for path in paths)}")
     note(f"apply it with: {profile.how_to_apply(folder)}")
