@@ -85,7 +85,7 @@ class _Improvement:
     def __init__(self, points: Points, rows: np.ndarray, costs: np.ndarray, rng: np.random.Generator) -> None:
         # Differences among the good results count for more than those among the bad.
         above_least = _filled(costs) - _filled(costs).min()
-        warped = np.log(above_least + (np.median(above_least) or above_least.max() or 1))
+        warped = np.log(above_least + 2 * (np.median(above_least) or above_least.max() or 1))
         values = warped / (warped.std() or 1)
         self._best, self._surrogate = values[0], Surrogate(points, rows, values, rng)
 

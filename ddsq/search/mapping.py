@@ -16,7 +16,7 @@ from ddsq.models.working import has_failed
 from ddsq.search.uncertainty import LANDMARKS, MapKernel, PosteriorVariance
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import completed
-from ddsq.spec.metrics import Metric, Statistic
+from ddsq.spec.metrics import Statistic
 
 SHORTLIST = 2000  #: how many candidates are compared; a batch is chosen from a sample of any more
 HOPELESS = 0.3  #: below this chance of ending with a result, a test is not proposed
@@ -35,23 +35,25 @@ class MapModel(NamedTuple):
         return error
 
 
-def mapped_metric(declarations: Declarations) -> Metric | None:
-    """The latency, or else the first metric."""
+def mapped_statistic(declarations: Declarations) -> Statistic | None:
+    """The mean of the latency, or else of the first metric."""
     modelled = [metric for metric in declarations.metrics if metric.modelled]
-    return min(modelled, key=lambda metric: metric.kind != "latency", default=None)
+    metric = min(modelled, key=lambda metric: metric.kind != "latency", default=None)
+    return Statistic(metric, metric.statistics[0]) if metric else None
 
 
 def model_so_far(declarations: Declarations, rows: pd.DataFrame) -> MapModel | None:
     """None while there are too few results."""
-    metric = mapped_metric(declarations)
-    if not metric or rows.empty:
+    statistic = mapped_statistic(declarations)
+    if not statistic or rows.empty:
         return None
-    statistics = ("mean", "50", "99") if metric.distribution else metric.statistics
+    statistics = ("mean", "50", "99") if statistic.metric.distribution else statistic.metric.statistics
     try:
-        model = fit_model(rows, declarations, metric.name, statistics=statistics)
+        return MapModel(
+            fit_model(rows, declarations, statistic.metric.name, statistics=statistics), statistic
+        )
     except ModelError:
         return None
-    return MapModel(model, Statistic(metric, statistics[0]))
 
 
 def plan_map(
@@ -65,7 +67,8 @@ def plan_map(
 ) -> pd.DataFrame:
     """The `count` of `candidates` that best add to the results in `rows`, most useful first, on one core.
 
-    Nothing measured, queued or failed is proposed. The candidates also say what is to be predicted.
+    They keep their index. Nothing measured, queued or failed is proposed.
+    The candidates also say what is to be predicted.
     """
     rng = np.random.default_rng(seed)
     offered = completed(declarations, candidates).iloc[rng.permutation(len(candidates))].drop_duplicates()
@@ -78,7 +81,7 @@ def plan_map(
     is_repeat = table.duplicated().to_numpy()
     fresh = first_offered + np.flatnonzero(~is_repeat[first_offered:])
     if not len(fresh) or not x.shape[1]:
-        return table.iloc[fresh]
+        return offered.iloc[fresh - first_offered]
     fresh = fresh[np.union1d(np.arange(min(len(fresh), SHORTLIST)), _ends(x[fresh]).argmax(axis=0))]
 
     failed = has_failed(rows)
@@ -97,12 +100,12 @@ def plan_map(
             success[needed] = _chance_of_result(encoding, table[: len(rows)], failed, table.iloc[needed])
         fresh = fresh[success[fresh] >= HOPELESS]
         if not len(fresh):
-            return table[:0]
+            return offered[:0]
         kernel = MapKernel(encoding, table)
         variance = PosteriorVariance(kernel, fresh, known, landmarks)
         weights = success[landmarks] * _interval_widths(model, table.iloc[landmarks])
         picks = _picks(variance, weights, success[fresh], _ends(x[fresh], x[:first_offered]), count)
-    return table.iloc[fresh[picks]].reset_index(drop=True)
+    return offered.iloc[fresh[picks] - first_offered]
 
 
 def _picks(

@@ -16,8 +16,8 @@ KERNELS = 16
 STEPS_FOR_EACH_HYPERPARAMETER = 12
 #: Priors, as the spread of a logarithm or of log odds: each parameter's weight; the share of the joint effect;
 #: how fast that effect fades with distance; and the noise, as a share of the variance.
-WEIGHT_SPREAD, JOINT_SPREAD, FADING_SPREAD, NOISE_SPREAD = 2.2, 1.5, 0.7, 1.5
-USUAL_FADING, USUAL_NOISE, LEAST_NOISE = 3, 0.001, 1e-6
+WEIGHT_SPREAD, JOINT_SPREAD, FADING_SPREAD, NOISE_SPREAD = 2.2, 1.5, 0.7, 2
+USUAL_FADING, USUAL_NOISE, LEAST_NOISE = 3, 0.0005, 1e-6
 
 
 class Kernels(NamedTuple):

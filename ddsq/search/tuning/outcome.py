@@ -67,6 +67,7 @@ def _described(result: TrialResult) -> TuningTest:
         changes=dict(sorted(trial.candidate.changes)),
         case=trial.case,
         duration_sec=result.duration_sec,
+        workload_version=result.workload_version,
         confirming=trial.confirming,
         outcome=_outcome(result),
         results=result.values,

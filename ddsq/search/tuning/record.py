@@ -23,6 +23,7 @@ class TuningTest(_Stored):
     changes: dict[str, Value]  #: from the baseline; none for the baseline itself
     case: int  #: its place in `TuningRecord.cases`
     duration_sec: int
+    workload_version: str
     confirming: bool
     outcome: Literal["met", "narrow", "missed", "failed"]  #: "narrow" has no margin, or too few samples
     results: dict[str, float]  #: by column, of `TuningRecord.columns`; a latency may be inf, for never

@@ -72,9 +72,9 @@ class Tuner:
         if not self.good:
             all_failed = len(results) >= FAILURES_TO_GIVE_UP and all(each.failure for each in results)
             return self.left > len(self.problem.cases) and self.search_left > 0 and not all_failed
-        if self.problem.objective and self.spare > KEPT_FOR_SIMPLIFYING:
-            if self._tests_since(self.good, confirming_too=False) < PATIENCE_FOR_OBJECTIVE:
-                return True
+        is_improving = self._tests_since(self.good, confirming_too=False) < PATIENCE_FOR_OBJECTIVE
+        if self.problem.objective and is_improving and self.spare > KEPT_FOR_SIMPLIFYING:
+            return True
         if self.evidence.grade(self.good[0]) is Grade.CLEAR or self.spare <= len(self.good[0].changes):
             return False
         return (

@@ -52,6 +52,7 @@ class TrialResult:
     cut_short: bool
     failure: str | None
     notes: str
+    workload_version: str
 
 
 def shown_statistics(problem: TuningProblem) -> list[Statistic]:
@@ -120,6 +121,7 @@ def read_results(problem: TuningProblem, rows: pd.DataFrame, earlier: set[str]) 
                 cut_short=bool(cut_short),
                 failure=_text(row.get("notes")) or "it gave no result" if failed[at] else None,
                 notes=_text(row.get("notes")),
+                workload_version=_text(row.get("workload_version")),
             )
         )
     return results
