@@ -47,7 +47,5 @@ def profile_of(configuration: Configuration, campaign: Campaign | None) -> Profi
     own = for_tests(vendor.name, vendor.declarations, topics_of(configuration))
     given = {key: value for key, value in configuration.items() if value is not None and key in own.names}
     complete = own.complete({**given, WORKLOAD.name: vendor.name})
-    complete[WORKLOAD_VERSION.name] = configuration.get(
-        WORKLOAD_VERSION.name
-    )  # versions spell their XML differently
+    complete[WORKLOAD_VERSION.name] = configuration.get(WORKLOAD_VERSION.name)
     return Profile(vendor.profile(complete, base.text if base and label else ""), vendor.name)
