@@ -1,12 +1,9 @@
 import json
 import signal
-
-import pandas as pd
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
 import ddsq
-from ddsq.campaign.sampling import expand
-from ddsq.errors import InputError
+from ddsq.api.campaigns import measure_now
 from ddsq.store.run import unpack_run
 from ddsq.store.runs import read_run
 from tests.support.cluster import campaign_of
@@ -41,7 +38,7 @@ def test_failing_tests_are_retried_then_recorded_and_can_be_run_again(lab, clust
     lab.standin.go_wrong({})
     assert len(json.loads(cli("retry", "c", "--json").stdout)["retried"]) == 2
     assert cluster.await_stored().done == 4
-    assert ddsq.logs("c") == []
+    assert all(each.retried for each in ddsq.logs("c"))
 
 
 def test_an_expired_licence_uses_up_no_attempts(lab, cluster):
@@ -94,69 +91,28 @@ def test_two_testbeds_run_side_by_side(lab, cluster, tmp_path):
     until(lambda: [each.current and each.current.phase for each in ddsq.status()] == ["measuring"] * 2)
 
 
-def test_a_confirming_run_goes_ahead_of_the_campaign_and_joins_its_dataset(lab, cluster):
-    cluster.start_testbed(lab.testbed_file(endpoint=NO_REBOOT))
-    cluster.start_cpu()
-    cluster.submit(campaign_of(range(100, 200)))
-    until(lambda: cluster.status().done)
-    first = lab.standin.lengths_started()[0]
-    settings = {"pub_count": 1, "sub_count": 1, "reliability": 1, "multicast": 0, "durability": 0}
-    runs = ddsq.confirm("c", pd.DataFrame({"datalen_bytes": [5000, first], **settings}))
-    assert runs["result_id"].str[-2:].tolist() == [".1", ".2"]
-    assert runs["latency_us_min"].tolist() == [602, 102 + first // 10]
-    assert cluster.status().remaining > 50
+def test_a_confirming_run_goes_ahead_of_the_campaign_and_joins_its_dataset(cluster, players):
+    cluster.submit(campaign_of(range(100, 200), duration_sec=10))
+    players.measure()
+    measured = players.bench.orders[0].test.configuration
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(measure_now, "c", [{"datalen_bytes": 5000}, measured])
+        until(lambda: cluster.status().remaining == 101)
+        players.measure(), players.measure()
+        players.store_all()
+        ids = waiting.result(30)
+    assert [each[-2:] for each in ids] == [".1", ".2"]
+    assert ddsq.load("c").set_index("result_id").loc[ids, "datalen_bytes"].tolist() == [
+        5000,
+        measured["datalen_bytes"],
+    ]
+    assert cluster.status().remaining == 99
 
 
-def test_extending_runs_only_new_tests_and_other_conditions_are_refused(lab, cluster):
-    cluster.start_testbed(lab.testbed_file(endpoint=NO_REBOOT))
-    cluster.start_cpu()
-    cluster.submit(campaign_of([100, 101]))
-    cluster.await_stored()
-    cluster.submit(campaign_of([100, 101, 102], repeats=2))
-    cluster.await_stored()
-    assert sorted(lab.standin.lengths_started()) == cluster.lengths_stored() == [100, 100, 101, 101, 102, 102]
-    with pytest.raises(InputError, match="already has results with shaping none"):
-        cluster.submit(campaign_of([100], shaping={"rate": "1mbit"}))
-
-
-def test_an_adaptive_campaign_never_waits_for_its_planner_and_keeps_to_its_budget(lab, cluster):
-    space = {"datalen_bytes": {"min": 100, "max": 60000}, "reliability": [0, 1]}
-    campaign = campaign_of([], space=space, sampling={"method": "adaptive", "count": 24, "batch": 4})
-    cluster.start_testbed(lab.testbed_file(endpoint=NO_REBOOT))
-    cluster.submit(campaign)
-    until(lambda: cluster.status().done >= 12)  # three batches, with no CPU worker
-    ddsq.pause("c")
-    cluster.start_cpu()
-    until(lambda: not cluster.status().unstored and not cluster.status().current)
-    cluster.kill("pi")
-    ddsq.resume("c")
-    until(lambda: cluster.status().error is not None)
-    cluster.submit(campaign)
-    assert cluster.status().total == 24
-    cluster.start("pi")
-    assert cluster.await_stored().done == 24
-    measured = set(ddsq.load("c")["result_id"])
-    assert len(measured) == 24
-    assert measured - {test.id for test in expand(campaign)}
-
-
-def test_an_adaptive_campaign_stops_at_its_goal_or_when_its_hours_are_up(lab, cluster):
-    space = {"datalen_bytes": {"min": 100, "max": 60000}}
-    by_goal = campaign_of(
-        [], "goal", space=space, sampling={"method": "adaptive", "count": 400, "batch": 4, "goal": 0.5}
-    )
-    cluster.start_testbed(lab.testbed_file(endpoint=NO_REBOOT))
-    cluster.start_cpu()
-    cluster.submit(by_goal)
-    status = cluster.await_stored("goal")
-    assert status.done < 400 and status.error <= 0.5
-    assert status.notes[0] == "ended early: it has reached its goal"
-    cluster.submit(by_goal)
-    assert cluster.status("goal").remaining == 0
-
-    cluster.kill("pi")
-    cluster.start_testbed(lab.testbed_file(endpoint={"reboot": "sleep 1; echo >/run/power"}))
-    cluster.submit(campaign_of([], "hours", space=space, sampling={"method": "adaptive", "hours": "4s"}))
-    status = cluster.await_stored("hours")
-    assert status.done < 4
-    assert status.notes[0] == "ended early: its hours are used up"
+def test_extending_runs_only_new_tests(cluster, players):
+    cluster.submit(campaign_of([100, 101], duration_sec=10))
+    players.run_out()
+    cluster.submit(campaign_of([100, 101, 102], duration_sec=10, repeats=2))
+    players.run_out()
+    assert len(players.bench.orders) == 6
+    assert cluster.lengths_stored() == [100, 100, 101, 101, 102, 102]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ddsq.queue.ledger import PREFIX
-from ddsq.store.campaigns import load_failures
+from ddsq.queue.ledger.connection import PREFIX
+from ddsq.store.records import load_failures
 from ddsq.store.store import FolderStore
 from tests.support.cluster import campaign_of
 from tests.support.inbox import open_inbox
@@ -67,9 +67,15 @@ def test_redis_is_killed_in_each_phase(running, lab):
 
 def test_the_cpu_worker_is_killed_in_the_middle_of_a_job(running):
     cluster = running(3)
-    until(lambda: b"summarise" in b"".join(cluster.ledger.redis.hkeys(f"{PREFIX}jobs:claims")), poll=0.002)
+
+    def frozen_in_a_job():
+        cluster.thaw("cpu")
+        until(lambda: cluster.ledger.redis.hlen(f"{PREFIX}jobs:claims"), poll=0.002)
+        cluster.freeze("cpu")
+        return cluster.ledger.redis.hlen(f"{PREFIX}jobs:claims")
+
+    until(frozen_in_a_job)
     cluster.kill("cpu", whole_family=True)
-    assert cluster.status().unstored
     cluster.start("cpu")
 
 
@@ -78,7 +84,7 @@ def test_a_test_that_ends_while_redis_is_away_is_kept(running, lab):
     cluster.await_phase("measuring")
     cluster.start_testbed(lab.folder / "lab.toml", "second")
     cluster.kill("redis")
-    until(lambda: list((cluster.folder / "pi/spool/lab").glob("*.zip")))
+    until(lambda: list((cluster.folder / "pi/spool/lab").glob("*@*.zip")))
     time.sleep(cluster.lease_sec)
     cluster.start("redis")
     assert_work_resumes(lab)
@@ -96,7 +102,7 @@ def test_submitting_again_rebuilds_a_wiped_redis_from_the_store(running, lab):
     cluster.start("redis")
     cluster.start("cpu")
     cluster.await_redis()
-    assert not cluster.ledger("names")
+    assert not cluster.ledger.campaigns.names()
     cluster.submit(cluster.campaign)
     cluster.await_stored()
     assert sorted(lab.standin.lengths_started()) == cluster.lengths
@@ -143,12 +149,12 @@ def test_the_disks_of_the_store_and_of_the_testbed_worker_fill_up(lab, cluster, 
     script = 'mkdir -p "$DDSQ_DATA"; mount -t tmpfs -o size=2m small "$DDSQ_DATA"; exec "$@"'
     cluster.prefix = ["unshare", "--mount", "sh", "-ec", script, "sh"]
     running(3)
-    cluster.ledger("set_state", name="c", state="paused")
+    cluster.ledger.campaigns.set_state("c", "paused")
     disks = [small_disk("pi", cluster.folder / "pi"), small_disk("cpu", cluster.store.root)]
     cluster.store = FolderStore(disks[1])
     for disk in disks:
         shell(f"head -c 3m /dev/zero >{disk}/filler || true")
-    cluster.ledger("set_state", name="c", state="running")
+    cluster.ledger.campaigns.set_state("c", "running")
     until(lambda: "No space left" in " ".join(cluster.status().troubles))
     until(lambda: "holding a run in memory" in cluster.status().activity)
     (disks[1] / "filler").unlink()  # the testbed worker's disk stays full

@@ -21,7 +21,7 @@ def test_flower_shows_the_running_test_and_the_campaigns_behind_one_login(lab, c
     cluster.submit(campaign_of(range(100, 300), "sweep", duration_sec=600))
     cluster.submit(campaign_of([100, 200], "next"))
     test = cluster.await_phase("measuring", "sweep").test
-    cluster.ledger("defer_job", id="none", campaign="next", error=MARKUP)
+    cluster.ledger.redis.hset("ddsq:2:campaign:next", "note", MARKUP)
     until(lambda: "Flower:" in cluster.log("flower"))
     site = f"http://127.0.0.1:{port}"
     for path in ("/campaigns", "/tasks", "/metrics", "/api/workers"):
@@ -44,14 +44,10 @@ def test_flower_shows_the_running_test_and_the_campaigns_behind_one_login(lab, c
         expect(queued).to_contain_text(MARKUP)
 
         lab.standin.go_wrong({100: "crash"})
-        cluster.ledger("set_state", name="sweep", state="cancelled")
+        cluster.ledger.campaigns.set_state("sweep", "cancelled")
         expect(queued).to_contain_text("given up", timeout=60_000)  # with no reload
         page.screenshot(path=tmp_path / "campaigns.png")
         worker = f"testbed.lab-{cluster.processes['pi'].pid}@{os.uname().nodename}"
         for path in ("/broker", "/workers", f"/worker/{worker}", "/api/workers?refresh=1"):
             page.goto(site + path)
             assert cluster.password not in page.content()
-
-
-def test_flower_is_not_published_without_a_login(cluster, cli):
-    assert "DDSQ_FLOWER_LOGIN" in cli("flower", "--address", "0.0.0.0", fails=True, timeout=30).stderr

@@ -9,7 +9,6 @@ import sys
 import psutil
 
 from ddsq.campaign.file import Campaign
-from ddsq.campaign.sampling import expand
 from ddsq.files import try_lock
 from ddsq.queue.ledger import Ledger
 from ddsq.queue.producer import enqueue
@@ -53,7 +52,7 @@ class Cluster:
             signal_family(process.pid, signal.SIGKILL)
 
     def await_redis(self):
-        until(lambda: self.ledger("names") is not None)
+        until(lambda: self.ledger.campaigns.names() is not None)
 
     def start(self, name, command=None, **env):
         """With no command, start it again as before."""
@@ -114,7 +113,7 @@ class Cluster:
         return (self.folder / f"{name}.log").read_text()
 
     def submit(self, campaign):
-        enqueue(self.ledger, self.store, campaign, expand(campaign), attended=False)
+        enqueue(self.ledger, self.store, campaign)
 
     def status(self, name="c"):
         return read_status(self.ledger, name)

@@ -9,6 +9,7 @@
 --   campaign:N:ended            test id -> the token of its one accepted run, STORED or REFUSED
 --   campaign:N:failed           the ended tests that have no result
 --   campaign:N:unstored         test id -> its configuration, for ended tests that the store still lacks
+--   campaign:N:unasked          those of them that were not in `todo`
 --   campaign:N:attempts         test id -> runs that failed by themselves
 --   campaign:N:interruptions    test id -> runs under which the testbed broke down
 --   campaign:N:failing          test id -> when its last run failed, until one succeeds
@@ -27,7 +28,8 @@ local ops, STORED, REFUSED = {}, 'stored', 'refused'
 -- Ranks below zero are urgent. From STAND_IN on they are an adaptive campaign's stand-ins for unplanned tests.
 local URGENT, TO_THE_BACK, STAND_IN = -1, 2e6, 1e9
 local CAMPAIGN_PARTS = {
-  'todo', 'tests', 'ended', 'failed', 'unstored', 'attempts', 'interruptions', 'failing', 'reasons', 'training',
+  'todo', 'tests', 'ended', 'failed', 'unstored', 'unasked', 'attempts', 'interruptions', 'failing', 'reasons',
+  'training',
 }
 local call = redis.call
 local clock = call('TIME')

@@ -22,8 +22,7 @@ function ops.offer(a)
   local name, test = a.campaign, a.test
   if ops.next_step(a) ~= 'offer' then return end
   if setting(name, 'testbed') ~= a.testbed then return ops.settle(a) end
-  -- If it is not queued under this id, it may still be one of the campaign's tests. The store can tell.
-  if not call('ZSCORE', campaign_key(name, 'todo'), test) then add_campaign_job('restore', name, -1) end
+  if not call('ZSCORE', campaign_key(name, 'todo'), test) then call('SADD', campaign_key(name, 'unasked'), test) end
   dequeue(name, test)
   call('HSET', campaign_key(name, 'ended'), test, a.token)
   call('HSET', campaign_key(name, 'unstored'), test, a.description)
@@ -63,6 +62,8 @@ function ops.stored(a)
   call('HSET', campaign_key(name, 'ended'), a.test, STORED)
   call('HDEL', campaign_key(name, 'unstored'), a.test)
   call('HINCRBY', campaign_key(name), 'changes', 1)
+  -- It was not queued under this id. Whether it is one of the campaign's tests, its columns will tell.
+  if call('SREM', campaign_key(name, 'unasked'), a.test) == 1 then add_campaign_job('restore', name, -1) end
   if a.failure and call('SISMEMBER', campaign_key(name, 'failed'), a.test) == 0 then give_up(name, a.test, a.failure) end
 end
 
