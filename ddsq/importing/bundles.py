@@ -2,23 +2,22 @@
 
 import io
 import json
-import re
 import tarfile
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ddsq.store.checks import FORMAT_VERSION, DamagedFileError, checked_format, checksum
+from ddsq.store.contents import Kind, bundle_checksum, own_files
 from ddsq.store.parts import dataset_folder
 from ddsq.store.store import Store
 from ddsq.store.upgrades import upgraded_bundle_entry
 
 MANIFEST = "import.json"
-#: `<time>-<random>-<checksum>.tar.zst`; format 1 has no checksum.
-_BUNDLE_NAME = re.compile(r"\d+-[0-9a-f]{8}(?:-([0-9a-f]{8}))?\.tar\.zst")
 
 
 class BundleEntry(NamedTuple):
@@ -37,8 +36,7 @@ def imports_folder(name: str) -> str:
 
 def bundle_paths(store: Store, name: str) -> list[str]:
     """The oldest first."""
-    folder = imports_folder(name)
-    return [f"{folder}/{file}" for file in store.names(folder) if _BUNDLE_NAME.fullmatch(file)]
+    return [file.path for file in own_files(store, name, Kind.BUNDLE)]
 
 
 def save_bundle(store: Store, name: str, entries: Sequence[BundleEntry]) -> None:
@@ -62,19 +60,10 @@ def save_bundle(store: Store, name: str, entries: Sequence[BundleEntry]) -> None
     store.write(f"{imports_folder(name)}/{file}", bundle)
 
 
-def has_checksum(path: str) -> bool:
-    return bool(_checksum_in(path))
-
-
-def _checksum_in(path: str) -> str | None:
-    match = _BUNDLE_NAME.fullmatch(path.rpartition("/")[2])
-    return match[1] if match else None
-
-
 def read_bundle(store: Store, path: str) -> list[BundleEntry]:
     """Raises DamagedFileError or LaterFormatError."""
     bundle = store.read(path)
-    if _checksum_in(path) not in (None, checksum(bundle)):
+    if bundle_checksum(path) not in (None, checksum(bundle)):
         raise DamagedFileError(store.where(path))
     try:
         content = pa.CompressedInputStream(pa.BufferReader(bundle), "zstd").read()
@@ -91,3 +80,26 @@ def read_bundle(store: Store, path: str) -> list[BundleEntry]:
         ]
     except (OSError, tarfile.TarError, KeyError, ValueError, TypeError):
         raise DamagedFileError(store.where(path)) from None
+
+
+def find_entry(store: Store, name: str, result_id: str) -> tuple[BundleEntry, str] | None:
+    """The latest entry that gave this row, and the row's place in it. Damaged bundles are passed over."""
+    for path in reversed(bundle_paths(store, name)):
+        with suppress(DamagedFileError):
+            if json.dumps(result_id).encode() not in _manifest_text(store.read(path)):
+                continue
+            for entry in read_bundle(store, path):
+                for place, fields in entry.rows.items():
+                    if fields["result_id"] == result_id:
+                        return entry, place
+    return None
+
+
+def _manifest_text(bundle: bytes) -> bytes:
+    """It comes first, so the files behind it are not decompressed. Empty if it cannot be read."""
+    try:
+        stream = pa.CompressedInputStream(pa.BufferReader(bundle), "zstd")
+        header = tarfile.TarInfo.frombuf(stream.read(tarfile.BLOCKSIZE), "utf-8", "strict")
+        return bytes(stream.read(header.size))
+    except (OSError, tarfile.TarError, ValueError):
+        return b""

@@ -1,62 +1,130 @@
-"""Works out a dataset's rows again from the raw output and the imported files that the store keeps."""
+"""Checks every file of a dataset, and works its rows out again from the raw output that the store keeps."""
 
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddsq.errors import DdsqError
-from ddsq.importing.importer import FLUSH_ROWS
-from ddsq.importing.kept import imports_folder, read_kept
-from ddsq.importing.reading import read_unit
+import pandas as pd
+
+from ddsq.errors import InputError
+from ddsq.importing.bundles import BundleEntry, read_bundle
+from ddsq.importing.reading import reread
 from ddsq.jobs import Progress
-from ddsq.store.datasets import add_results, missing_dataset
-from ddsq.store.rows import Row, frame_of
-from ddsq.store.runs import runs_folder, summarise_run
+from ddsq.spec.units import counted
+from ddsq.store import conversion, moving, parts, schema
+from ddsq.store.checks import DamagedFileError
+from ddsq.store.contents import Kind, StoredFile, bundle_checksum, own_files
+from ddsq.store.datasets import missing_dataset
+from ddsq.store.mending import Mender
+from ddsq.store.runs import summarise_run
+from ddsq.store.schema import Rows
 from ddsq.store.store import Store
+
+#: Runs are turned into a table this many at a time.
+_RUNS_AT_ONCE = 500
 
 
 class Rebuilt(NamedTuple):
     rebuilt: int
     restored: int  #: those of them that the dataset had lost
-    problems: list[str]
+    problems: list[str]  #: what could not be mended
+    changed: int  #: those of them whose stored results were not what the raw output gives
+    mended: list[str]  #: the damaged files that cost nothing
 
 
 def rebuild(store: Store, name: str, progress: Progress | None = None) -> Rebuilt:
-    """Rows are replaced where they stand, and none is removed, so a campaign may run meanwhile."""
-    paths = [
-        f"{folder}/{file}"
-        for folder in (imports_folder(name), runs_folder(name))
-        for file in store.names(folder)
-    ]
-    if not paths:
+    """Rows are replaced where they stand and no file is lost, so it can be interrupted and a campaign may run."""
+    parts.list_parts(store, name)  # refuses a later format, and a dataset that is being moved
+    if not moving.exists(store, name):
         raise missing_dataset(store, name)
-    waiting: dict[str, Row] = {}
-    rebuilt, restored, problems = set[str](), 0, list[str]()
-    for done, path in enumerate(paths, 1):
+    mender = Mender(store, name)
+    mender.check_records()
+    mender.check_parts()
+    fresh = list(_from_raw_output(mender, progress))
+    counts = mender.replace_rows(schema.merged(fresh) if fresh else None)
+    return Rebuilt(counts.rebuilt, counts.restored, mender.problems, counts.changed, mender.mended)
+
+
+def _from_raw_output(mender: Mender, progress: Progress | None) -> Iterator[Rows]:
+    """Where two files give the same row, the later is a later revision: an import that relabelled it."""
+    store = mender.store
+    files = own_files(store, mender.name, Kind.BUNDLE) + own_files(store, mender.name, Kind.RUN)
+    summaries = []
+    for done, file in enumerate(files, 1):
         try:
-            rows = (
-                [summarise_run(store.read(path))[1]]
-                if path.endswith(".zip")
-                else _rows(store, path, problems)
-            )
-            waiting.update({row.description["result_id"]: row for row in rows})
-        except DdsqError as error:
-            problems.append(f"{path}: {error}")
-        if waiting and (len(waiting) >= FLUSH_ROWS or done == len(paths)):
-            restored += add_results(store, name, frame_of(list(waiting.values())), replace=True)
-            rebuilt.update(waiting)
-            waiting = {}
-        if progress:
-            progress(done, len(paths))
-    return Rebuilt(len(rebuilt), restored, problems)
-
-
-def _rows(store: Store, path: str, problems: list[str]) -> list[Row]:
-    rows = []
-    for kept in read_kept(store, path):
-        found = {row.outcome.place: row for row in read_unit(kept.label, kept.files, kept.duration_sec).rows}
-        for place, fields in kept.rows.items():
-            if place in found:
-                found[place].description.update(fields)
-                rows.append(found[place])
+            if file.kind is Kind.RUN:
+                summaries.append(summarise_run(store.read(file.path), store.where(file.path)))
             else:
-                problems.append(f"{path}: {place} can no longer be read")
-    return rows
+                yield from _rows_of_bundle(mender, file)
+        except DamagedFileError:
+            mender.give_up(file.path, "nothing can restore raw output; rows that were made from it are kept")
+        except InputError as error:
+            mender.problems.append(
+                f"{file.path} gives no result any more, so its row stays as it was: {error}"
+            )
+        if summaries and (len(summaries) >= _RUNS_AT_ONCE or done == len(files)):
+            summaries.sort(key=lambda summary: summary.run.started_at)
+            declared = ({each.run.workload: each.run.declarations} for each in reversed(summaries))
+            yield _stamped(
+                pd.DataFrame([each.row for each in summaries]), schema.united_by_workload(declared)
+            )
+            summaries = []
+        if progress:
+            progress(done, len(files))
+
+
+def _stamped(frame: pd.DataFrame, declarations: schema.ByWorkload) -> Rows:
+    now = time.time_ns()
+    return conversion.to_rows(frame, declarations, now, now)
+
+
+def _rows_of_bundle(mender: Mender, file: StoredFile) -> Iterator[Rows]:
+    frames, declared = [], []
+    for entry in read_bundle(mender.store, file.path):
+        frame, declarations = _as_imported(entry, check_ids=not bundle_checksum(file.path))
+        if lost := sorted(entry.rows.keys() - set(frame.get("place", ()))):
+            mender.problems.append(
+                f"{file.path} no longer gives {counted(len(lost), 'result')} as imported, such as {lost[0]}; "
+                "any stored row stays as it was"
+            )
+        if len(frame):
+            frames.append(frame)
+            declared.append(declarations)
+    if frames:
+        yield _stamped(pd.concat(frames, ignore_index=True), schema.united_by_workload(declared))
+
+
+def _as_imported(entry: BundleEntry, check_ids: bool) -> tuple[pd.DataFrame, schema.ByWorkload]:
+    """The entry's rows, with the ids and labels that the import gave them.
+
+    An id holds a digest of the measurements, which stands in for the checksum of a bundle that has none.
+    """
+    found = reread(entry)
+    if found.frame.empty:
+        return found.frame, {}
+    frame = found.frame[found.frame["place"].isin(list(entry.rows))].reset_index(drop=True)
+    given = pd.DataFrame([entry.rows[place] for place in frame["place"]], index=frame.index)
+    if check_ids and len(frame):
+        intact = [
+            kept.startswith(read) for kept, read in zip(given["result_id"], frame["result_id"], strict=True)
+        ]
+        frame, given = frame[intact], given[intact]
+    if frame.empty:
+        return frame, {}
+    first = next(iter(found.declarations))
+    read_as = frame.get("workload", pd.Series(first, frame.index)).fillna(first)
+    labelled = given.get("workload", read_as).fillna(read_as)
+    declarations = {
+        workload: found.declarations.get(workload) or found.declarations[original]
+        for workload, original in set(zip(labelled, read_as, strict=True))
+    }
+    replaced = list(given.columns)
+    if "shaping" in given:
+        replaced += _link_columns_of(declarations)
+    kept = frame.drop(columns=[*replaced, "workload"], errors="ignore")
+    return pd.concat([kept, given.assign(workload=labelled)], axis=1), declarations
+
+
+def _link_columns_of(declarations: schema.ByWorkload) -> list[str]:
+    """Those that a `shaping` label stands for."""
+    return conversion.LINK_NAMES if all(map(conversion.has_link, declarations.values())) else []

@@ -1,6 +1,5 @@
 """How a stored file shows that it is whole, and of a format that this ddsq knows."""
 
-import lzma
 import struct
 import zipfile
 import zlib
@@ -14,7 +13,6 @@ _CHECKSUM_BYTES = 4
 ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
-    lzma.LZMAError,
     struct.error,
     EOFError,
     OSError,

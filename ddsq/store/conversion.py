@@ -16,12 +16,12 @@ from ddsq.store.columns import DESCRIPTION, IDENTITY, TEXT_COLUMNS, TIMING, UNRE
 from ddsq.store.schema import ByWorkload, Rows, arrow_type
 
 _DEFAULTS = {"testbed": UNRECORDED, "environment": "{}", "untrusted": "", "notes": ""}
-_LINK_NAMES = [parameter.name for parameter in LINK_PARAMETERS.values()]
+LINK_NAMES = [parameter.name for parameter in LINK_PARAMETERS.values()]
 
 
 def has_link(declarations: Declarations) -> bool:
     """Whether the link is described by parameters, and not by the `shaping` label alone."""
-    return set(_LINK_NAMES) <= set(declarations.names)
+    return set(LINK_NAMES) <= set(declarations.names)
 
 
 def check_names(declarations: Declarations) -> None:
@@ -90,7 +90,7 @@ def _filled(values: pa.Array, default: object) -> pa.Array:
 
 def _link_columns(stored: dict[str, pa.Array]) -> dict[str, pa.Array]:
     """The `shaping` label and the link's parameters, each worked out from the other where it is missing."""
-    names = ["shaping", *_LINK_NAMES]
+    names = ["shaping", *LINK_NAMES]
     if not any(stored[name].null_count for name in names):
         return {}
     given = list(zip(*(stored[name].to_pylist() for name in names), strict=True))
@@ -100,12 +100,12 @@ def _link_columns(stored: dict[str, pa.Array]) -> dict[str, pa.Array]:
 
 
 def _link_row(label: str | None, *values: float | str | None) -> tuple[object, ...]:
-    link = {name: value for name, value in zip(_LINK_NAMES, values, strict=True) if value is not None}
+    link = {name: value for name, value in zip(LINK_NAMES, values, strict=True) if value is not None}
     if label not in (None, UNRECORDED):
         link = {**Shaping.parse(str(label)).configuration, **link}
     elif link and (label is None or Shaping.of(link).label != "none"):
         label = Shaping.of(link).label
-    return label, *(link.get(name) for name in _LINK_NAMES)
+    return label, *(link.get(name) for name in LINK_NAMES)
 
 
 def _test_names(stored: dict[str, pa.Array], declarations: Declarations) -> pa.Array:

@@ -13,14 +13,14 @@ from ddsq.store.store import Store
 from ddsq.store.upgrades import is_whole_part, upgraded_part
 
 
-def read_rows(store: Store, part: Part) -> Rows:
+def read_rows(store: Store, part: Part, use_index: bool = True) -> Rows:
     """Raises DamagedFileError, or FileNotFoundError if the part has been merged away."""
     content = parts.read_content(store, part)
     try:
         table, declarations = schema.read_parquet(content)
         if part.version > 1:
             return Rows(table, declarations)
-        if is_whole_part(table, parts.read_index(store, part).keys):
+        if is_whole_part(table, parts.read_index(store, part).keys if use_index else None):
             return Rows(*upgraded_part(table))
     except FileNotFoundError:
         raise
@@ -48,9 +48,8 @@ def read_declarations(store: Store, part: Part) -> schema.ByWorkload:
 def write_rows(store: Store, name: str, rows: Rows) -> Part:
     ids = rows.table["result_id"].to_pylist()
     outline = schema.to_parquet(schema.outline_of(rows), "zstd") if len(ids) > 1 else b""
-    return parts.write_part(
-        store, name, schema.to_parquet(rows), ids, schema.latest_revision(rows.table), outline
-    )
+    revision, added_ns = schema.latest_revision(rows.table), rows.table["added_ns"][0].as_py()
+    return parts.write_part(store, name, schema.to_parquet(rows), ids, revision, added_ns, outline)
 
 
 def compact(store: Store, name: str) -> None:

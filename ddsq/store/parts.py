@@ -43,7 +43,7 @@ def key_of(result_id: str) -> int:
 
 
 class Part(NamedTuple):
-    """`v2-<rows>-<revision>-<first key>-<checksum>-<random>.parquet`.
+    """`v2-<rows>-<revision>-<first key>-<checksum>-<first added>-<random>.parquet`.
 
     The revision is when a row in it last replaced another, or 0. A part of several rows has an index beside it,
     `.keys`: the key of each row, then a small Parquet table of what was tested, without the results.
@@ -54,7 +54,8 @@ class Part(NamedTuple):
     rows: int
     revision: int
     key: int
-    checksum: str
+    checksum: str  #: empty in format 1
+    added_ns: int  #: of its first row, so that `rebuild` can put a lost row back in its place; 0 in format 1
 
     @property
     def index_path(self) -> str:
@@ -77,10 +78,20 @@ def parse_part(store: Store, path: str) -> Part | None:
     if not versioned:
         return None
     version = checked_format(int(versioned[1]), store.where(path))
-    fields = re.fullmatch(r"([1-9]\d*)-(\d+)-([0-9a-f]{1,16})-(?:([0-9a-f]{8})-)?[0-9a-f]+", versioned[2])
+    fields = re.fullmatch(
+        r"([1-9]\d*)-(\d+)-([0-9a-f]{1,16})-(?:([0-9a-f]{8})-(\d+)-)?[0-9a-f]+", versioned[2]
+    )
     if not fields:
         return None
-    return Part(path, version, int(fields[1]), int(fields[2]), int(fields[3], 16), fields[4] or "")
+    return Part(
+        path,
+        version,
+        int(fields[1]),
+        int(fields[2]),
+        int(fields[3], 16),
+        fields[4] or "",
+        int(fields[5] or 0),
+    )
 
 
 def list_parts(store: Store, name: str) -> list[Part]:
@@ -95,12 +106,12 @@ def list_parts(store: Store, name: str) -> list[Part]:
 
 
 def write_part(
-    store: Store, name: str, content: bytes, ids: Sequence[str], revision: int, outline: bytes
+    store: Store, name: str, content: bytes, ids: Sequence[str], revision: int, added_ns: int, outline: bytes
 ) -> Part:
     keys = array("Q", map(key_of, ids))
-    fields = (len(keys), revision, f"{keys[0]:x}", checksum(content), uuid.uuid4().hex[:16])
+    fields = (len(keys), revision, f"{keys[0]:x}", checksum(content), added_ns, uuid.uuid4().hex[:8])
     path = f"{parts_folder(name)}/v{FORMAT_VERSION}-{'-'.join(map(str, fields))}.parquet"
-    part = Part(path, FORMAT_VERSION, len(keys), revision, keys[0], fields[3])
+    part = Part(path, FORMAT_VERSION, len(keys), revision, keys[0], fields[3], added_ns)
     if part.rows > 1:
         store.write(part.index_path, sealed(keys.tobytes() + outline))
     store.write(part.path, content)

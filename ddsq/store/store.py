@@ -40,7 +40,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, path: str) -> None:
-        """Remove the file if it is there."""
+        """Remove the file if it is there. A path that ends in `/` is a folder, which goes only if it is empty."""
 
     def where(self, path: str) -> str:
         """A file's place, for messages."""
@@ -130,7 +130,11 @@ class FolderStore(Store):
 
     def delete(self, path: str) -> None:
         with self._attempt("delete", path):
-            (self.root / path).unlink(missing_ok=True)
+            if path.endswith("/"):
+                with suppress(OSError):
+                    (self.root / path).rmdir()
+            else:
+                (self.root / path).unlink(missing_ok=True)
 
 
 class S3Store(Store):
@@ -175,6 +179,8 @@ class S3Store(Store):
             return sorted(entry.base_name for entry in self._files.get_file_info(selector))
 
     def delete(self, path: str) -> None:
+        if path.endswith("/"):
+            return  # S3 has no folders
         with self._attempt("delete", path), suppress(FileNotFoundError):
             self._files.delete_file(f"{self._root}/{path}")
 

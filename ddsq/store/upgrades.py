@@ -83,14 +83,14 @@ def upgraded_run(manifest: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def is_whole_part(table: "pa.Table", keys: Sequence[int]) -> bool:
+def is_whole_part(table: "pa.Table", keys: Sequence[int] | None) -> bool:
     """What can be checked with no checksum: the columns, the text, and the ids against the index."""
     table.validate(full=True)
     if table.column_names != _PART_COLUMNS:
         return False
     if any(table[name].null_count for name in ("result_id", "untrusted", *CONDITIONS, *BOOKKEEPING)):
         return False
-    return [key_of(result_id) for result_id in table["result_id"].to_pylist()] == list(keys)
+    return keys is None or [key_of(result_id) for result_id in table["result_id"].to_pylist()] == list(keys)
 
 
 def upgraded_part(table: "pa.Table") -> "tuple[pa.Table, dict[str, Declarations]]":
