@@ -1,106 +1,87 @@
 """`ddsq demo`: the whole job on this machine, on real DDS traffic."""
 
-import math
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ddsq.cli.output import progress_bar
+from ddsq.cli.options import ANSWER_IS_NO
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from ddsq.campaign.file import Campaign
+    from ddsq.search.tuning.problem import TuningProblem
+    from ddsq.search.tuning.record import TuningRecord
 
 app = typer.Typer()
 NAME = "demo"
-CAMPAIGN = {
+CAMPAIGN: dict[str, Any] = {
     "name": NAME,
-    "duration_sec": 2,
-    "latency_count": 20,
-    "space": {
-        "datalen_bytes": {"min": 256, "max": 65536, "step": 256},
-        "pub_count": [1, 2],
-        "sub_count": [1, 2, 3],
-        "reliability": [True, False],
-    },
-    "sampling": {"method": "spread", "count": 22},
+    "workload": "cyclone",
+    "require": ["p99<=100ms"],
+    "space": {"datalen_bytes": "300KB", "rate_hz": 10},
 }
-UNSEEN = 4
-SHOWN = {"latency_us_mean": "mean latency", "avg_throughput_mbps_mean": "throughput"}
+LINK = {"link_rate_mbps": 100, "link_loss_percent": 5}
+#: With no link the defaults are likely to hold, so the demo looks for the least latency instead.
+ON_LOOPBACK = {"minimise": "p50", "sampling": {"count": 16}}
 
 
 @app.command()
 def demo() -> None:
-    """Measure, predict, recommend and confirm on this machine, in about two minutes."""
+    """Tune a large message on a lossy link, on this machine, in about two minutes."""
     os.environ.pop("DDSQ_REDIS_URL", None)  # never on a deployment's testbed
     import ddsq
-    from ddsq.campaign.file import Campaign
-    from ddsq.cli.campaigns import submit_and_show
-    from ddsq.queue.deployment import Deployment
-    from ddsq.spec.settings import validate
+    from ddsq.api.context import open_store
+    from ddsq.api.tuning import open_tune
+    from ddsq.cli.tuning import tune_and_show
+    from ddsq.spec.link import Shaping
     from ddsq.store.store import local_folder
-    from ddsq.testbed.file import LOCAL
+    from ddsq.testbed import links
 
-    campaign = validate(CAMPAIGN, Campaign, "the demo")
-    with Deployment() as deployment:  # one stack for all the steps
-        deployment.serve(LOCAL, LOCAL)
-        _heading("1. Measuring Cyclone DDS on loopback, then training")
-        submit_and_show(campaign, wait=True)
-        _heading("2. Predicting configurations that the models have not seen, then measuring them")
-        _predict_unseen(campaign)
-        _heading("3. Recommending a configuration, then confirming it")
-        _recommend()
-        path = local_folder(deployment.store) / f"{NAME}.html"
+    if refusal := links.refusal(Shaping.of(LINK)):
+        print(f"No link can be made here, so this tunes on loopback: {refusal}")
+        problem = open_tune(CAMPAIGN | ON_LOOPBACK)
+    else:
+        problem = open_tune(CAMPAIGN | {"space": CAMPAIGN["space"] | LINK})
+    _heading(f"1. Tuning Cyclone DDS for {problem.declarations.describe(problem.cases[0])}")
+    record = tune_and_show(problem)
+    _heading("2. Predicting settings that were not measured")
+    _predict_unmeasured(problem, record)
+    _heading("3. Writing the report")
+    path = local_folder(open_store()) / f"{NAME}.html"
     ddsq.write_report(NAME, path)
-    print(f"\nReport: {path}")
+    print(f"Report: {path}")
+    if not record.confirmed:
+        raise typer.Exit(ANSWER_IS_NO)
 
 
 def _heading(text: str) -> None:
     typer.secho(f"\n{text}", bold=True)
 
 
-def _measure(picks: "pd.DataFrame") -> "pd.DataFrame":
+def _predict_unmeasured(problem: "TuningProblem", record: "TuningRecord") -> None:
+    """The nearest to the answer, of those whose every change some test had."""
     import ddsq
+    from ddsq.cli.recommending_output import amount
+    from ddsq.errors import ModelError
+    from ddsq.spec.metrics import Statistic
+    from ddsq.spec.standard import LATENCY_US
 
-    with progress_bar("measuring") as progress:
-        runs: pd.DataFrame = ddsq.confirm(NAME, picks, progress)
-    return runs
-
-
-def _predict_unseen(campaign: "Campaign") -> None:
-    from itertools import islice
-
-    import pandas as pd
-
-    import ddsq
-    from ddsq.campaign.sampling import configurations
-    from ddsq.cli.advice_output import amount, print_configurations
-    from ddsq.spec.configuration import PARAMETERS
-
-    measured = set(ddsq.load(NAME)[list(PARAMETERS)].itertuples(index=False, name=None))
-    unseen = pd.DataFrame(islice((c for c in configurations(campaign) if c not in measured), UNSEEN))
-    predicted = ddsq.predict(NAME, unseen).to_dict("records")
-    runs = _measure(unseen)
-    for column, title in SHOWN.items():
-        estimates = [
-            amount(column, *(row[column + end] for end in ("", "_low", "_high"))) for row in predicted
-        ]
-        outcomes = ["no result" if pd.isna(value) else amount(column, value) for value in runs[column]]
-        print_configurations(predicted, {"predicted (90% interval)": estimates, "measured": outcomes}, title)
-
-
-def _recommend() -> None:
-    import ddsq
-    from ddsq.cli.advice_output import print_confirmation, print_recommendations
-
-    # A deadline that suits this machine: what three in four of its tests with several subscribers met.
-    deadline_us = ddsq.load(NAME).query("sub_count >= 2")["latency_us_99"].quantile(0.75)
-    require = [f"latency_us_99<={math.ceil(deadline_us / 1000)}ms", "sub_count>=2"]
-    objective = "avg_throughput_mbps_mean"
-    print(f"$ ddsq recommend {NAME}", *(f"--require '{each}'" for each in require), "--maximise", objective)
-    found = ddsq.recommend(NAME, require, maximise=objective)
-    print_recommendations(found, top=3)
-    if len(found):
-        print_confirmation(found.head(1), _measure(found.head(1)))
+    [workload] = problem.axes
+    tried = {problem.candidate(workload, test.changes) for test in record.history}
+    seen = {change for candidate in tried for change in candidate.changes}
+    best = problem.candidate(workload, record.best or {})
+    unmeasured = [each for each in problem.candidates() if each not in tried and each.changes <= seen]
+    if not unmeasured:
+        print("Every combination of the changes that were tried has been measured.")
+        return
+    chosen = min(unmeasured, key=lambda each: (len(best.changes - each.changes), len(each.changes)))
+    median = Statistic(LATENCY_US, "50")
+    try:
+        [row] = ddsq.predict(NAME, [problem.configuration(chosen, 0)], metrics=[LATENCY_US.name]).to_dict(
+            "records"
+        )
+    except ModelError as error:
+        print(f"Nothing can be predicted yet: {error}")
+        return
+    estimate = amount(LATENCY_US, *(row[median.column + end] for end in ("", "_low", "_high")))
+    print(f"With {problem.declarations.describe(dict(sorted(chosen.changes)))}")
+    print(f"the model predicts a median latency of {estimate}; the range is its 90% interval.")
