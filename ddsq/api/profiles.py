@@ -29,7 +29,7 @@ class Profile(NamedTuple):
 
 
 def profile_of(configuration: Configuration, campaign: Campaign | None) -> Profile:
-    """For the vendor that was measured, which the configuration's `workload` and `workload_version` name. Raises InputError."""
+    """For the vendor that the configuration's `workload` and `workload_version` name. Raises InputError."""
     name = str(configuration.get(WORKLOAD.name))
     declared = campaign.declared.get(name) if campaign else None
     vendor = built_in_workloads().get(declared.vendor if declared else name)
