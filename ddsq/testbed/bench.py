@@ -1,40 +1,35 @@
 """One run on a testbed, from the reboot to the collected files."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from ddsq.errors import DdsqError, TestbedError
-from ddsq.spec.configuration import Test
 from ddsq.spec.link import Shaping
 from ddsq.testbed import power
-from ddsq.testbed.endpoint import AbortedError, Endpoint
+from ddsq.testbed.endpoint import Endpoint
+from ddsq.testbed.errors import AbortedError, DisturbedError, UnreachableError
 from ddsq.testbed.file import Testbed
-from ddsq.testbed.placement import place
-from ddsq.testbed.shaping import shape
-from ddsq.testbed.shell import UnreachableError
+from ddsq.testbed.launch import Launch, completed
+from ddsq.testbed.links import open_link
+from ddsq.testbed.processes import Processes, Progress
 from ddsq.testbed.supervisor import Supervisor
-from ddsq.testbed.watch import OVERTIME_SEC, Watch
-from ddsq.workloads.base import Network, Site, Workload
-from ddsq.workloads.perftest.wholeness import least_rows, shortfall, without_idle_tail
+from ddsq.testbed.watch import Watch
+from ddsq.workloads.base import Ending, Order, Workload
+from ddsq.workloads.excerpts import last_words
 
 T = TypeVar("T")
-LONGEST_DISCOVERY_SEC = 120
 INSPECTION_LASTS_SEC = 60
 _NOT_ENVIRONMENT = {"owner", "ssh_port", "free_kb", "link_changes", "address"}
 
 
-class WentDownError(TestbedError):
-    """An endpoint fell silent or rebooted under the test's load, which the test may have caused."""
-
-
-@dataclass
-class Measurement:
-    files: dict[str, bytes]
-    environment: dict[str, dict[str, str]]
+@dataclass(frozen=True)
+class Attempt:
+    environment: dict[str, dict[str, str]]  #: by endpoint
     workload_version: str
     failure: str | None  #: set if the test failed by itself
 
@@ -51,47 +46,62 @@ class Bench:
         self._in_trouble = False
 
     def measure(
-        self, test: Test, workload: Workload, shaping: Shaping, token: str, supervisor: Supervisor
-    ) -> Measurement:
-        """Raises TestbedError if the testbed was at fault and AbortedError if the supervisor ended the run.
+        self, order: Order, workload: Workload, token: str, supervisor: Supervisor, folder: Path
+    ) -> Attempt:
+        """Run the test, and put what its participants wrote into `folder`.
 
+        Raises TestbedError if the testbed was at fault: DisturbedError once the test had started, and
+        ImpossibleTestError if waiting cannot help. Raises AbortedError if the supervisor ended the run.
         However it ends, every endpoint that answers is left with no process and no shaping of ours.
         """
+        order = completed(order, workload)
         for endpoint in self.endpoints:
             endpoint.token = token
+        shaping = Shaping.of(order.test.configuration)
         try:
-            sites = self._prepare(workload, shaping, supervisor)
-            measurement = self._run(test, workload, sites, token, supervisor)
+            with open_link(self.testbed, shaping, isolate=not self.testbed.host_network) as link:
+                launch = Launch(self.testbed, order, workload, link, token)
+                try:
+                    attempt = self._run(launch, self._prepare(launch, supervisor), supervisor, folder)
+                finally:
+                    answering = [each for each in self.endpoints if each.name not in self._silent]
+                    self._each(self._clear, answering, noted=False)
         except TestbedError:
             self._in_trouble = True
             self._inspections.clear()
             raise
-        finally:
-            self._each(self._clear, [each for each in self.endpoints if each.name not in self._silent], False)
         self._in_trouble = False
-        return measurement
+        return attempt
+
+    def inspect(self, workload: Workload) -> dict[str, dict[str, str]]:
+        """What the workload says of itself on each endpoint. Raises TestbedError where it cannot run."""
+        return self._each(lambda endpoint: self._inspect(endpoint, workload))
 
     def close(self) -> None:
         for endpoint in self.endpoints:
             endpoint.shell.close()
 
-    def _prepare(self, workload: Workload, shaping: Shaping, supervisor: Supervisor) -> dict[str, Site]:
+    def _prepare(self, launch: Launch, supervisor: Supervisor) -> dict[str, dict[str, str]]:
+        """Make the endpoints ready, and return the workload's inspections."""
+
         def check(endpoint: Endpoint) -> bool:
             """What a reboot will not mend is found before one, so that waiting does not mean rebooting."""
             fresh = power.reach(endpoint, supervisor)
             power.refuse_own_machine(endpoint)
             endpoint.check_fit()
-            self._inspect(endpoint, workload)
+            self._inspect(endpoint, launch.workload)
             if self._in_trouble:
-                shape(endpoint, shaping)
+                launch.link.apply(endpoint, launch.lifetime_sec)
                 endpoint.clear()
             return fresh
 
-        def ready(endpoint: Endpoint) -> Site:
+        def ready(endpoint: Endpoint) -> dict[str, str]:
             if endpoint.settings.reboot and not fresh[endpoint.name]:
                 power.reboot(endpoint, supervisor)
-            shape(endpoint, shaping)
-            return Site(endpoint.settings, endpoint.facts["address"], self._inspect(endpoint, workload))
+                endpoint.check_fit()
+                if launch.workload.installation(endpoint.settings):  # its folder may not outlast a reboot
+                    self._inspections.pop((endpoint.name, launch.workload.name), None)
+            return self._inspect(endpoint, launch.workload)
 
         supervisor.phase("checking endpoints")
         fresh = self._each(check)
@@ -99,76 +109,39 @@ class Bench:
         return self._each(ready)
 
     def _run(
-        self, test: Test, workload: Workload, sites: dict[str, Site], token: str, supervisor: Supervisor
-    ) -> Measurement:
-        placed = place(test.configuration, self.testbed.endpoints)
-        used = [endpoint for endpoint in self.endpoints if placed[endpoint.name]]
-        before = {endpoint.name: dict(endpoint.facts) for endpoint in used}
-        addresses = list(dict.fromkeys(sites[endpoint.name].address for endpoint in used))
-        network = Network(self.testbed.domain, addresses, self.testbed.unicast_discovery, token)
-        usual = max(min(LONGEST_DISCOVERY_SEC, test.duration_sec + 20), workload.start_up_sec(test))
-        watch = Watch(test, self.testbed.discovery_timeout_sec or usual)
-        lifetime_sec = watch.discovery_timeout_sec + test.duration_sec + 2 * OVERTIME_SEC
+        self, launch: Launch, found: Mapping[str, dict[str, str]], supervisor: Supervisor, folder: Path
+    ) -> Attempt:
+        used = [endpoint for endpoint in self.endpoints if endpoint.name in launch.placed.values()]
+        self._each(lambda endpoint: launch.link.apply(endpoint, launch.lifetime_sec), used)
+        commands, files = launch.scripts(used, found)
+        running = {each.name: Processes(each, launch.workload, commands[each.name]) for each in used}
 
-        def start(endpoint: Endpoint) -> None:
-            site = sites[endpoint.name]
-            commands = {each: workload.command(test, each, site, network) for each in placed[endpoint.name]}
-            endpoint.start(workload.files(test, site, network), commands, lifetime_sec)
-
-        def collect(endpoint: Endpoint) -> dict[str, bytes]:
-            output = endpoint.collect()
-            endpoint.check_undisturbed(before[endpoint.name])
-            return output
+        def on_each(step: Callable[[Processes], T]) -> list[T]:
+            return list(self._each(lambda endpoint: step(running[endpoint.name]), used).values())
 
         supervisor.phase("starting")
-        self._each(start, used)
-        exits = self._follow(watch, used, supervisor)
-        supervisor.phase("collecting")
-        files = {
-            name: content for output in self._each(collect, used).values() for name, content in output.items()
-        }
-        files = {name: content for name, content in files.items() if content or name.endswith(".csv")}
-        failure = watch.failure or shortfall(test, workload, files)
+        on_each(lambda each: each.start(files[each.endpoint.name], launch.lifetime_sec))
+        try:
+            ending = _follow(launch.watch(), on_each, launch.workload, supervisor, folder)
+            supervisor.phase("collecting")
+            overflows = on_each(lambda each: each.stop(set(each.commands) <= set(ending.exits)))
+            on_each(lambda each: each.collect(folder))
+        except TestbedError as error:
+            raise DisturbedError(error) from None
+        failure = next(filter(None, overflows), None) or launch.workload.judge(launch.order, ending)
         if failure:
-            failure = self._explain(failure, workload, files)
-        else:
-            _drop_idle_tails(files, exits, least_rows(test, workload))
-        versions = sorted({sites[endpoint.name].found["version"] for endpoint in used})
-        environment = {
-            each.name: _environment(before[each.name], each.facts, sites[each.name]) for each in used
-        }
-        return Measurement(files, environment, " / ".join(versions), failure)
-
-    def _follow(self, watch: Watch, used: list[Endpoint], supervisor: Supervisor) -> dict[str, int]:
-        """Wait for the run's end, and return the exit status of each participant that left by itself."""
-        started = time.monotonic()
-        while True:
-            now = time.monotonic() - started  # taken first: what is seen afterwards is no older
-            try:
-                seen = self._each(Endpoint.progress, used).values()
-            except TestbedError as error:
-                raise WentDownError(error) from None
-            exits = {name: status for statuses, _ in seen for name, status in statuses.items()}
-            if watch.is_over(now, exits, {name: count for _, rows in seen for name, count in rows.items()}):
-                return exits
-            supervisor.phase("starting" if watch.data_since is None else "measuring")
-            supervisor.pause(watch.next_look_sec(now))
-
-    def _explain(self, failure: str, workload: Workload, files: dict[str, bytes]) -> str:
-        """The failure with the participant's last words. Raises TestbedError if the test is not to blame."""
-        self._inspections.clear()
-        self._each(lambda endpoint: self._inspect(endpoint, workload))
-        said = files.get(f"{failure.split()[0]}.log", b"").decode(errors="replace")
-        lines = [line.strip() for line in said.splitlines() if line.strip() not in ("", "Test ended.")]
-        explained = f"{failure}: {lines[-1][:300]}" if lines and "exited" in failure else failure
-        if "exited" in failure and workload.blames_testbed(said):
-            raise TestbedError(f"{explained}; renew the licence on the endpoints")
-        return explained
+            self._inspections.clear()
+            self.inspect(launch.workload)  # the program itself may have gone
+            failure = _with_last_words(failure, ending, launch.workload)
+        versions = {name: found[name].get("version", "") for name in running}
+        environment = {name: _environment(each, versions[name]) for name, each in running.items()}
+        return Attempt(environment, " / ".join(sorted(set(versions.values()))), failure)
 
     def _inspect(self, endpoint: Endpoint, workload: Workload) -> dict[str, str]:
         key = endpoint.name, workload.name
         if key not in self._inspections or time.monotonic() > self._inspections[key][0]:
-            self._inspections[key] = time.monotonic() + INSPECTION_LASTS_SEC, endpoint.inspect(workload)
+            found = endpoint.inspect(workload)
+            self._inspections[key] = time.monotonic() + INSPECTION_LASTS_SEC, found
         return self._inspections[key][1]
 
     def _clear(self, endpoint: Endpoint) -> None:
@@ -186,25 +159,48 @@ class Bench:
         for name, error in errors.items():
             if noted and not isinstance(error, AbortedError):
                 self.health[name] = str(error or "ok")
-                (self._silent.add if isinstance(error, UnreachableError) else self._silent.discard)(name)
+                if isinstance(error, UnreachableError):
+                    self._silent.add(name)
+                else:
+                    self._silent.discard(name)
         for error in errors.values():
             if isinstance(error, AbortedError):
                 raise error
         return {name: future.result() for name, future in futures.items()}
 
 
-def _drop_idle_tails(files: dict[str, bytes], exits: dict[str, int], keep_rows: int) -> None:
-    """Of each subscriber that had to be stopped. What it printed stays beside it, as `.stdout`."""
-    for name, output in list(files.items()):
-        subscriber = name.removesuffix(".csv")
-        stopped = name.startswith("sub_") and name.endswith(".csv") and subscriber not in exits
-        if stopped and (trimmed := without_idle_tail(output, keep_rows)) != output:
-            files[name], files[f"{subscriber}.stdout"] = trimmed, output
+def _follow(
+    watch: Watch,
+    on_each: Callable[[Callable[[Processes], Progress]], list[Progress]],
+    workload: Workload,
+    supervisor: Supervisor,
+    folder: Path,
+) -> Ending:
+    """Wait for the run's end."""
+    launched = time.monotonic()
+    while True:
+        now = time.monotonic() - launched  # taken first: what is seen afterwards is no older
+        seen = on_each(lambda each: each.progress(seek_start=watch.started_at is None))
+        exits = {name: status for each in seen for name, status in each.exits.items()}
+        if watch.is_over(now, exits, any(each.started for each in seen)):
+            return Ending(folder, exits, watch.measured_sec(now), watch.crash, watch.timeout)
+        supervisor.phase("starting" if watch.started_at is None else "measuring")
+        supervisor.pause(watch.next_look_sec(now))
 
 
-def _environment(before: dict[str, str], after: dict[str, str], site: Site) -> dict[str, str]:
+def _with_last_words(failure: str, ending: Ending, workload: Workload) -> str:
+    """If the failure is a participant's crash, what that one last said."""
+    if failure != ending.crash:
+        return failure
+    said = last_words(ending.folder / f"{failure.split()[0]}.log", workload.farewell)
+    return f"{failure}: {said}" if said else failure
+
+
+def _environment(processes: Processes, version: str) -> dict[str, str]:
     """As the run ended, which is when temperature and throttling tell most."""
-    found = {key: value for key, value in after.items() if value and key not in _NOT_ENVIRONMENT}
-    if "temperature_millicelsius" in before:
-        found["start_temperature_millicelsius"] = before["temperature_millicelsius"]
-    return {**found, "workload_version": site.found["version"]}
+    found = {
+        key: value for key, value in processes.endpoint.facts.items() if value and key not in _NOT_ENVIRONMENT
+    }
+    if start_temperature := processes.facts_before.get("temperature_millicelsius"):
+        found["start_temperature_millicelsius"] = start_temperature
+    return {**found, "workload_version": version}

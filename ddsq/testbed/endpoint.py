@@ -1,74 +1,120 @@
-"""One machine of a testbed, and what a run does to it."""
+"""One machine of a testbed: running scripts on it, owning it, and finding out whether it is fit for a test."""
 
-import io
 import shlex
-import tarfile
-from collections.abc import Callable, Mapping
+import socket
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from pathlib import Path
 
-from ddsq.errors import DdsqError, TestbedError
-from ddsq.testbed.file import LOCAL, EndpointSettings, Testbed
-from ddsq.testbed.shell import LocalShell, Shell
-from ddsq.workloads.base import ROW_PATTERN, Participant, Workload, shell_path
+from ddsq.errors import TestbedError
+from ddsq.spec.endpoint import EndpointSettings
+from ddsq.testbed import links
+from ddsq.testbed.errors import AbortedError, UnreachableError
+from ddsq.testbed.file import Testbed
+from ddsq.testbed.framing import Tail, Unframer, framed, new_mark
+from ddsq.testbed.shell import LocalShell, Shell, Sink
+from ddsq.workloads.base import Workload, shell_path
 
 NOT_OWNER = 97
 LEAST_FREE_KB = 50_000
-
-
-class AbortedError(DdsqError):
-    """The run is no longer wanted, or another has taken its place. Nobody is at fault."""
+LONGEST_ANSWER_BYTES = 4_000_000
+INSTALLATION_TIMEOUT_SEC = 900
+#: Starting a workload's program takes longer than any command of ddsq's own.
+INSPECTION_PATIENCE = 4
 
 
 @cache
 def _functions() -> str:
-    return resources.files("ddsq.testbed").joinpath("endpoint.sh").read_text("utf-8")
+    return resources.files("ddsq.testbed").joinpath("endpoint.sh").read_text("utf-8") + links.SHELL_FUNCTIONS
 
 
-def _pairs(output: bytes) -> dict[str, str]:
+def pairs(output: bytes) -> dict[str, str]:
+    """Of the lines that read `key=value`."""
     lines = output.decode(errors="replace").splitlines()
-    return dict(line.removeprefix("./").split("=", 1) for line in lines if "=" in line)
+    return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def _own_folder(settings: EndpointSettings, testbed: Testbed) -> str:
+    """Differs between machines, which may share a home folder, but not between testbeds on one machine."""
+    words = ["ddsq", settings.host or socket.gethostname()]
+    if settings.port:
+        words.append(str(settings.port))
+    if sum((each.host, each.port) == (settings.host, settings.port) for each in testbed.endpoints) > 1:
+        words.append(settings.name)
+    return "-".join(words).replace(":", "_")  # a colon would split a search path
 
 
 class Endpoint:
-    """Every command but `describe` is refused by the machine itself unless `token` names its owner."""
+    """An `owned` command is refused by the machine itself unless `token` names its owner."""
 
     def __init__(self, settings: EndpointSettings, testbed: Testbed) -> None:
         self.settings, self.testbed, self.name = settings, testbed, settings.name
+        self.is_local = settings.is_local
         self.token = ""
         self.facts: dict[str, str] = {}
+        self._own_folder = _own_folder(settings, testbed)
         self.shell: Shell
-        if testbed.name == LOCAL:
+        if self.is_local:
             self.shell = LocalShell()
         else:
             from ddsq.testbed.ssh import SshShell
 
             self.shell = SshShell(settings, testbed)
 
-    def run(self, what: str, script: str, owned: bool = True, remedy: str = "") -> bytes:
+    def run(
+        self, what: str, script: str, owned: bool = True, remedy: str = "", timeout_sec: float | None = None
+    ) -> bytes:
         """The script's stdout. `what` completes "cannot ..." in the TestbedError if it fails."""
-        exports = "".join(f"export {key}={shell_path(value)}\n" for key, value in self.settings.env.items())
-        # The braces make sh read all of it before it runs any, should the sender stall.
-        whole = f"{{\n{self.preamble()}{exports}{'require_owner $token' * owned}\n{script}\n}} </dev/null\n"
-        output = self.shell.run(whole, self.testbed.ssh_timeout_sec)
-        if output.status == NOT_OWNER:
+        answer = Tail(LONGEST_ANSWER_BYTES)
+        self.stream(what, script, answer, owned, remedy, timeout_sec)
+        return bytes(answer.content)
+
+    def stream(
+        self,
+        what: str,
+        script: str,
+        sink: Sink,
+        owned: bool = True,
+        remedy: str = "",
+        timeout_sec: float | None = None,
+    ) -> None:
+        """As `run`, for output of any size."""
+        lines = [self.preamble()]
+        lines += [f"export {key}={shell_path(value)}" for key, value in self.settings.env.items()]
+        if owned:
+            lines.append('require_owner "$token"')
+        mark, complaint = new_mark(), Tail(4000)
+        stdout, stderr = Unframer(mark, sink), Unframer(mark, complaint)
+        whole = framed("\n".join([*lines, script]), mark)
+        status = self.shell.run(whole, timeout_sec or self.testbed.ssh_timeout_sec, stdout, stderr)
+        stdout.finish()
+        stderr.finish()
+        if status == NOT_OWNER:
             raise AbortedError(f"another run has taken {self.name}")
-        if output.status:
-            cause = output.stderr.strip().splitlines()[-1:] or [f"exit status {output.status}"]
-            raise TestbedError(f"{self.name}: cannot {what}: {cause[0]}{remedy and '; '}{remedy}")
-        return output.stdout
+        if not stdout.marks_seen:
+            said = stderr.outside.last_line or stdout.outside.last_line or f"exit status {status}"
+            raise TestbedError(f"{self.name}: cannot {what}: sh did not run the command: {said}")
+        if status:
+            message = f"{self.name}: cannot {what}: {complaint.last_line or f'exit status {status}'}"
+            raise TestbedError(f"{message}; {remedy}" if remedy else message)
 
     def preamble(self) -> str:
-        workdir = shell_path(self.settings.workdir)
-        absolute = "case $workdir in /*) ;; *) workdir=$HOME/$workdir ;; esac"
-        return f"workdir={workdir} token={self.token}\n{absolute}\n{_functions()}"
+        return (
+            f"workdir={shell_path(self.settings.workdir)} token={shlex.quote(self.token)}\n"
+            "case $workdir in /*) ;; *) workdir=$HOME/$workdir ;; esac\n"
+            f"own=$workdir/{shlex.quote(self._own_folder)}\n{_functions()}"
+        )
+
+    @property
+    def describing(self) -> str:
+        """Shell that prints the `facts`."""
+        return f"describe {shlex.quote('lo' if self.is_local else self.settings.interface or '')}"
 
     def describe(self) -> dict[str, str]:
         """Refresh `facts`: the machine's owner, boot id, network and environment."""
-        interface = "lo" if self.testbed.name == LOCAL else self.settings.interface or ""
-        script = f'mkdir -p "$workdir" && describe {shlex.quote(interface)}'
-        self.facts = _pairs(self.run(f"use {self.settings.workdir}", script, owned=False))
+        script = f"make_own_folder && {self.describing}"
+        self.facts = pairs(self.run(f"use {self.settings.workdir}", script, owned=False))
         return self.facts
 
     @property
@@ -76,7 +122,7 @@ class Endpoint:
         return self.facts["boot_id"] == Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
     def take(self, confirm_right: Callable[[], None]) -> None:
-        """Become the owner, and clear away whatever an earlier run left.
+        """Become the owner, clear away whatever an earlier run left, and refresh `facts`.
 
         The owner is read before the right is confirmed and replaced only if unchanged, so a worker that
         freezes at any point in between cannot take the machine back from its successor.
@@ -84,69 +130,45 @@ class Endpoint:
         previous = self.describe()["owner"]
         if previous != self.token:
             confirm_right()
-        self.run("clear the last run", f"become_owner {shlex.quote(previous)} && clear_run", owned=False)
+        script = (
+            f"become_owner {shlex.quote(previous)} && stop_released_run && clear_run && {self.describing}"
+        )
+        self.facts = pairs(self.run("clear the last run", script, owned=False))
 
     def check_fit(self) -> None:
-        facts = self.describe()
-        if not facts["address"]:
+        """By the latest `facts`."""
+        if not self.facts["address"]:
             raise TestbedError(
-                f"{self.name}: interface {facts['interface']!r} has no IPv4 address; set `interface`"
+                f"{self.name}: interface {self.facts['interface']!r} has no IPv4 address; set `interface`"
             )
-        if int(facts["free_kb"]) < LEAST_FREE_KB:
+        if int(self.facts["free_kb"]) < LEAST_FREE_KB:
             raise TestbedError(
-                f"{self.name}: the disk under {self.settings.workdir} is full ({facts['free_kb']} kB free); "
-                "free some space or set `workdir`"
+                f"{self.name}: the disk under {self.settings.workdir} is full "
+                f"({self.facts['free_kb']} kB free); free some space or set `workdir`"
             )
 
     def inspect(self, workload: Workload) -> dict[str, str]:
-        script, remedy = workload.inspection(self.settings), workload.remedy(self.settings)
-        return _pairs(self.run(f"run {workload.name}", script, owned=False, remedy=remedy))
+        """What the workload says of itself here. If it is missing and can be installed, it first is."""
 
-    def start(
-        self, files: Mapping[str, str], commands: Mapping[Participant, str], lifetime_sec: float
-    ) -> None:
-        """Should no worker come back, the processes and any shaping still end after `lifetime_sec`."""
-        lines = [self.preamble()]
-        for participant, command in commands.items():
-            name = participant.name
-            lines.append(f"({command} >{name}.csv 2>{name}.log; echo $? >{name}.exit) &")
-        lines += [f"sleep {lifetime_sec:.0f}", "unshape", "kill -s KILL 0"]
-        contents = {**files, "launch.sh": "\n".join(lines)}
-        writes = [f"printf %s {shlex.quote(text)} >{name}" for name, text in contents.items()]
-        self.run("start the test", " && ".join(['stop && mkdir -p "$run" && cd "$run"', *writes, "launch"]))
+        def run(verb: str, script: str, timeout_sec: float) -> bytes:
+            remedy = workload.remedy(self.settings)
+            script = f"make_own_folder || exit\n{script}"
+            return self.run(f"{verb} {workload.name}", script, False, remedy, timeout_sec)
 
-    def progress(self) -> tuple[dict[str, int], dict[str, int]]:
-        """By participant: the exit status of those that have ended, and the rows of the subscribers."""
-        try:
-            seen = _pairs(self.run("follow the test", f"progress {shlex.quote(ROW_PATTERN)}"))
-        except AbortedError:
-            self.check_undisturbed(dict(self.facts))  # a reboot may have wiped the owner
-            raise
-        if seen.pop("boot_id") != self.facts["boot_id"]:
-            raise TestbedError(f"{self.name} rebooted during the test")
-        return (
-            {key.removesuffix(".exit"): int(value) for key, value in seen.items() if key.endswith(".exit")},
-            {key.removesuffix(".csv"): int(value) for key, value in seen.items() if key.endswith(".csv")},
+        inspection = (
+            "run",
+            workload.inspection(self.settings),
+            INSPECTION_PATIENCE * self.testbed.ssh_timeout_sec,
         )
-
-    def check_undisturbed(self, before: Mapping[str, str]) -> None:
-        self.check_fit()
-        if self.facts["boot_id"] != before["boot_id"]:
-            raise TestbedError(f"{self.name} rebooted during the test")
-        if self.facts.get("link_changes") != before.get("link_changes"):
-            raise TestbedError(f"{self.name} lost its network link during the test")
-
-    def collect(self) -> dict[str, bytes]:
-        """Stop what still runs, remove any shaping, and fetch the output."""
-        packed = self.run("collect the output", "stop && unshape && collect")
         try:
-            with tarfile.open(fileobj=io.BytesIO(packed), mode="r:gz") as archive:
-                streams = ((Path(entry.name).name, archive.extractfile(entry)) for entry in archive)
-                return {name: stream.read() for name, stream in streams if stream}
-        except (tarfile.TarError, EOFError):
-            raise TestbedError(
-                f"{self.name}: its output arrived damaged; it needs tar and gzip, and a login that prints nothing"
-            ) from None
+            return pairs(run(*inspection))
+        except UnreachableError:
+            raise
+        except TestbedError:
+            if not (installation := workload.installation(self.settings)):
+                raise
+        run("install", installation, INSTALLATION_TIMEOUT_SEC)
+        return pairs(run(*inspection))
 
     def is_busy(self) -> bool:
         return bool(self.run("look for a running test", "! is_running || echo busy", owned=False))

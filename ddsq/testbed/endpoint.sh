@@ -1,20 +1,39 @@
-# Shell functions that ddsq sends ahead of each command to an endpoint. They expect $workdir and $token.
-# $workdir holds `owner` (a link that names the run which may use this machine), `shaped` (a link that names a
-# shaped interface) and `run/`. Links need no free disk block.
+# Shell functions that ddsq sends ahead of each command to an endpoint. They expect $workdir, $own and $token.
+#
+# $own is this endpoint's folder under $workdir, and the only place where ddsq writes or removes anything:
+#   made-by-ddsq   proves that the folder is ours
+#   owner          a link that names the run which may use this machine
+#   cache/         what workloads build once
+#   run/           the participants' files
+#   run/.ddsq/     their scripts, and empty files whose names tell their sessions and exit statuses
+# Links and empty files need no free disk block.
 
 PATH=$PATH:/usr/sbin:/sbin
-run=$workdir/run
+run=$own/run
+cache=$own/cache
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
-may_sudo() { sudo -n -l "$@" >/dev/null || { echo "sudo does not allow $* without a password" >&2; return 1; }; }
-value() { [ -r "$2" ] && echo "$1=$(cat "$2" 2>/dev/null)"; return 0; }
+value() { { read -r line <"$2" && echo "$1=$line"; } 2>/dev/null; return 0; }
+free_space() { echo "free_kb=$(($(stat -f -c '%a * %S' "$own") / 1000))"; }
+
+make_own_folder() {
+  if [ ! -e "$own/made-by-ddsq" ]; then
+    mkdir -p "$own" || return
+    if ls -A "$own" | grep -qvx -e made-by-ddsq -e cache; then
+      echo "$own holds files that ddsq did not make; move them or set \`workdir\`" >&2
+      return 1
+    fi
+    true >"$own/made-by-ddsq" || return
+  fi
+  [ -d "$cache" ] || mkdir -p "$cache"
+}
 
 # A worker that has been replaced gets no further than this.
-require_owner() { [ "$(readlink "$workdir/owner")" = "$1" ] || exit 97; }
+require_owner() { [ "$(readlink "$own/owner")" = "$1" ] || exit 97; }
 
 become_owner() {
   require_owner "$1"
-  mkdir -p "$workdir" && ln -sfn "$token" "$workdir/owner"
+  ln -sfn "$token" "$own/owner"
 }
 
 # Arguments: the interface that the testbed file names, if any.
@@ -30,67 +49,126 @@ describe() {
     address=$(ip -o -4 addr show dev "$interface" | awk -v arrival="$arrival" '
       { sub("/.*", "", $4); if (!found || $4 == arrival) found = $4 } END { print found }')
   fi
-  echo "owner=$(readlink "$workdir/owner")"
+  echo "owner=$(readlink "$own/owner")"
   echo "interface=$interface"
   echo "address=$address"
   echo "ssh_port=${SSH_CONNECTION##* }"
   echo "kernel=$(uname -srm)"
-  echo "free_kb=$(df -Pk "$workdir" 2>/dev/null | awk 'NR == 2 { print $4 }')"
+  free_space
   value boot_id /proc/sys/kernel/random/boot_id
   value link_changes "/sys/class/net/$interface/carrier_changes"
   value link_mbps "/sys/class/net/$interface/speed"
   value governor /sys/devices/system/cpu/cpu0/cpufreq/scaling_governor
-  for limit in rmem_default rmem_max wmem_default wmem_max; do value $limit /proc/sys/net/core/$limit; done
+  # `read` takes a byte at a time, and these files yield only to a first read.
+  for limit in rmem_default rmem_max wmem_default wmem_max; do
+    echo "$limit=$(cat /proc/sys/net/core/$limit 2>/dev/null)"
+  done
   value temperature_millicelsius /sys/class/thermal/thermal_zone0/temp
   if command -v vcgencmd >/dev/null; then vcgencmd get_throttled 2>/dev/null | grep '^throttled='; fi
   return 0
 }
 
-unshape() {
-  shaped=$(readlink "$workdir/shaped") || return 0
-  if tc qdisc show dev "$shaped" | grep -q 'htb dd5:'; then
-    as_root tc qdisc del dev "$shaped" root || return
-  fi
-  rm -f "$workdir/shaped"
+# Arguments: session or watchdog, and a script. It starts detached, as the leader of a new session.
+detach() {
+  setsid sh "$2" </dev/null >/dev/null 2>&1 &
+  true >"$run/.ddsq/$1.$!" || { kill $!; return 1; }
 }
 
-# The run's processes form one group. Sets $group, and $member to one that is alive.
-find_member() {
-  group=$(cat "$run/group" 2>/dev/null) && [ -n "$group" ] || return
-  member=$(cat /proc/[0-9]*/stat 2>/dev/null |
-    awk -v group="$group" '{ pid = $1; sub(/.*\) /, "") } $3 == group && $1 != "Z" { print pid; exit }')
-  [ -n "$member" ]
+# Arguments: session ids. Prints `process:session` for each live process in them, and for its descendants.
+members() {
+  cat /proc/[0-9]*/stat 2>/dev/null | awk -v wanted=" $* " '
+    { process = $1; sub(/.*\) /, "") }
+    $1 != "Z" { parent[process] = $2; session[process] = $4 }
+    END {
+      for (process in parent)
+        for (up = process; up in parent && up != parent[up]; up = parent[up])
+          if (index(wanted, " " session[up] " ")) { print process ":" session[process]; break }
+    }'
 }
 
-# After a reboot the id may be a stranger's, so it is trusted only if the member works in the run's folder.
-is_running() { find_member && [ "/proc/$member/cwd" -ef "$run" ]; }
+# Arguments: session ids. Sets $sessions to those that are the run's, with any that their processes began.
+# After a reboot an id may be a stranger's, so it is trusted only if a member works in the run's folder.
+trust() {
+  sessions=
+  [ $# -gt 0 ] || return 0
+  found=$(members "$@")
+  for member in $found; do
+    if [ "/proc/${member%:*}/cwd" -ef "$run" ]; then sessions="$sessions ${member#*:}"; fi
+  done
+  [ -z "$sessions" ] || sessions=$(members $sessions | sed 's/.*://' | sort -u | tr '\n' ' ')
+}
 
-stop() {
-  if is_running; then
-    tries=0
-    while kill -s KILL -- "-$group" 2>/dev/null && find_member; do
-      [ $((tries += 1)) -lt 100 ] || { echo "process $member survives being killed" >&2; return 1; }
-      sleep 0.02
+# Arguments: session, watchdog or both. Sets $sessions.
+find_sessions() {
+  recorded=
+  for kind; do
+    for file in "$run/.ddsq/$kind".*; do
+      if [ -e "$file" ]; then recorded="$recorded ${file##*.}"; fi
     done
-  fi
-  rm -f "$run/group"
+  done
+  trust $recorded
 }
 
-clear_run() { stop && unshape && rm -rf "$run"; }
+is_running() { find_sessions session && [ -n "$sessions" ]; }
 
-# Runs launch.sh detached, as the leader of a new group.
-launch() {
-  setsid sh launch.sh </dev/null >launch.log 2>&1 &
-  echo $! >group || { kill $!; return 1; }
-}
-
-# Arguments: the pattern of a subscriber's row.
-progress() {
-  value boot_id /proc/sys/kernel/random/boot_id
-  cd "$run" || return
-  grep -H . ./*.exit 2>/dev/null | sed 's/:/=/'
-  grep -HcE "$1" ./sub_*.csv 2>/dev/null | sed 's/:/=/'
+kill_sessions() {
+  tries=0
+  while [ -n "$sessions" ] && alive=$(members $sessions | sed 's/:.*//') && [ -n "$alive" ]; do
+    [ $((tries += 1)) -lt 100 ] || { echo process $alive survives being killed >&2; return 1; }
+    kill -s KILL $alive 2>/dev/null
+    [ $tries = 1 ] || sleep 0.02
+  done
   return 0
 }
 
-collect() { cd "$run" && tar -cf - -- *.log $(ls pub_0.csv sub_*.csv 2>/dev/null) | gzip -1; }
+# Gives the participants about 2 s to write their results. The leader of each only waits to be killed.
+ask_to_end() {
+  find_sessions session
+  for try in $(seq 40); do
+    alive=$(members $sessions | awk -F : -v leaders="$recorded " '!index(leaders, " " $1 " ") { print $1 }')
+    [ -n "$alive" ] || break
+    [ "$try" != 1 ] || kill -s TERM $alive 2>/dev/null
+    sleep 0.05
+  done
+}
+
+stop() { find_sessions session watchdog && kill_sessions && rm -f "$run"/.ddsq/session.* "$run"/.ddsq/watchdog.*; }
+
+clear_run() { stop && unshape && rm -rf "$run"; }
+
+# The first release ran its tests in $workdir/run. One that it left running is ended; its files stay.
+stop_released_run() (
+  [ -L "$workdir/owner" ] && [ -f "$workdir/run/launch.sh" ] && [ -f "$workdir/run/group" ] || exit 0
+  own=$workdir run=$workdir/run
+  trust "$(cat "$run/group")"
+  [ -z "$sessions" ] || { kill_sessions && unshape; }
+)
+
+# Arguments: if the start of the measurement is still awaited, its pattern and the files to seek it in.
+progress() {
+  value boot_id /proc/sys/kernel/random/boot_id
+  free_space
+  cd "$run/.ddsq" || return
+  for file in exit.*; do
+    if [ -e "$file" ]; then echo "$file"; fi
+  done
+  if [ $# -gt 1 ] && (cd .. && grep -qsE -e "$@"); then echo started=yes; fi
+}
+
+# Arguments: a size in blocks of 512 bytes. Names each file that has reached it, and keeps only its start.
+cut_oversized() {
+  cd "$run" && find . -maxdepth 1 -type f -size "+$(($1 - 1))" -print -exec truncate -s 1000000 {} \;
+}
+
+# Arguments: the participants.
+collect() {
+  cd "$run" || return
+  names=$*
+  set --
+  for name in $names; do
+    for file in "$name".*; do
+      if [ -f "$file" ]; then set -- "$@" "$file"; fi
+    done
+  done
+  tar -chf - -- "$@" | gzip -1
+}

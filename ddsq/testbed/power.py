@@ -8,8 +8,9 @@ from contextlib import suppress
 
 from ddsq.errors import TestbedError
 from ddsq.testbed.endpoint import Endpoint
-from ddsq.testbed.shell import UnreachableError
+from ddsq.testbed.errors import UnreachableError
 from ddsq.testbed.supervisor import Supervisor
+from ddsq.workloads.base import ImpossibleTestError
 
 POLL_SEC = 0.1
 REFUSED_POLL_SEC = 2  # sshd locks out a source that fails to log in too often
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def refuse_own_machine(endpoint: Endpoint) -> None:
     if endpoint.settings.reboot and endpoint.is_this_machine:
-        raise TestbedError(
+        raise ImpossibleTestError(
             f"{endpoint.name} is the machine that ddsq runs on, and is never rebooted; set reboot = false for it"
         )
 
@@ -86,6 +87,10 @@ def _cycle_power(
             timeout=POWER_CYCLE_TIMEOUT_SEC,
             check=True,
         )
-    except subprocess.SubprocessError as error:
-        raise TestbedError(f"{cause}, and its power_cycle command failed: {error}") from None
+    except subprocess.CalledProcessError as error:
+        how = f"with exit status {error.returncode}; run it by hand to see why"
+        raise TestbedError(f"{cause}, and its power_cycle command failed {how}") from None
+    except subprocess.TimeoutExpired:
+        how = f"to end within {POWER_CYCLE_TIMEOUT_SEC} s"
+        raise TestbedError(f"{cause}, and its power_cycle command failed {how}") from None
     _take_within_boot_time(endpoint, supervisor, old_boot_id)

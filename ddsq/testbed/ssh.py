@@ -12,8 +12,10 @@ import paramiko
 from paramiko.hostkeys import HostKeyEntry
 
 from ddsq.errors import TestbedError
-from ddsq.testbed.file import EndpointSettings, Testbed
-from ddsq.testbed.shell import Output, UnreachableError
+from ddsq.spec.endpoint import EndpointSettings
+from ddsq.testbed.errors import UnreachableError
+from ddsq.testbed.file import Testbed
+from ddsq.testbed.shell import CHUNK_BYTES, Sink
 from ddsq.testbed.ssh_config import Route, find_route, host_key_lines
 
 CONNECT_TIMEOUT_SEC = 3  # short, so that a host is found soon after it has booted
@@ -34,15 +36,15 @@ class SshShell:
         self._client: paramiko.SSHClient | None = None
         self._socket: Any = None
 
-    def run(self, script: str, timeout_sec: float) -> Output:
+    def run(self, script: str, timeout_sec: float, stdout: Sink, stderr: Sink) -> int:
         try:
-            with self._deadline(timeout_sec):
-                channel = self._transport().open_session(timeout=timeout_sec)
+            with self._deadline(self._testbed.ssh_timeout_sec):
+                channel = self._transport().open_session(timeout=self._testbed.ssh_timeout_sec)
                 channel.exec_command("sh")
                 channel.sendall(script.encode())
                 channel.shutdown_write()
             with channel:
-                return self._read(channel, timeout_sec)
+                return self._read(channel, timeout_sec, stdout, stderr)
         except (OSError, EOFError, paramiko.SSHException) as error:
             self.close()
             cause = getattr(error, "strerror", None) or str(error) or "the connection broke"
@@ -57,21 +59,20 @@ class SshShell:
                 held.close()
         self._socket = None
 
-    def _read(self, channel: paramiko.Channel, timeout_sec: float) -> Output:
+    def _read(self, channel: paramiko.Channel, timeout_sec: float, stdout: Sink, stderr: Sink) -> int:
         """Both streams at once, since one left unread stalls the other."""
-        stdout, stderr = bytearray(), bytearray()
         while not channel.eof_received or channel.recv_ready() or channel.recv_stderr_ready():
             if not select.select([channel], [], [], timeout_sec)[0]:
                 raise TimeoutError(f"silent for {timeout_sec:g} s")
             if channel.recv_ready():
-                stdout += channel.recv(1 << 20)
+                stdout(channel.recv(CHUNK_BYTES))
             elif channel.recv_stderr_ready():
-                stderr += channel.recv_stderr(1 << 20)
+                stderr(channel.recv_stderr(CHUNK_BYTES))
             elif channel.closed:
                 break
         if not channel.status_event.wait(timeout_sec) or channel.exit_status < 0:
             raise EOFError
-        return Output(channel.exit_status, bytes(stdout), stderr.decode(errors="replace"))
+        return channel.exit_status
 
     @contextmanager
     def _deadline(self, timeout_sec: float) -> Iterator[None]:

@@ -1,12 +1,18 @@
 """What the user's SSH config says of a host. OpenSSH itself reads it: paramiko skips Include and ProxyJump."""
 
+import os
+import pwd
 import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from ddsq.errors import TestbedError
-from ddsq.testbed.file import EndpointSettings, Testbed
+from ddsq.files import cache_folder, write_whole
+from ddsq.spec.endpoint import EndpointSettings
+from ddsq.testbed.file import Testbed
+
+SYSTEM_CONFIG = "/etc/ssh/ssh_config"
 
 
 @dataclass(frozen=True)
@@ -24,12 +30,23 @@ class Route:
         return f"ssh -p {self.port} {self.user}@{self.host}"
 
 
+def _ssh(testbed: Testbed) -> list[str]:
+    """The command that reads the user's config and then the system's, or else the testbed's own alone."""
+    if testbed.ssh_config:
+        return ["ssh", "-F", str(Path(testbed.ssh_config).expanduser())]
+    if Path.home() == Path(pwd.getpwuid(os.getuid()).pw_dir):
+        return ["ssh"]
+    # OpenSSH takes no notice of $HOME, and given one file with -F it skips the system's.
+    both = cache_folder() / "ssh_config"
+    write_whole(both, f'Include "{Path.home()}/.ssh/config"\nInclude {SYSTEM_CONFIG}\n'.encode())
+    return ["ssh", "-F", str(both)]
+
+
 def find_route(endpoint: EndpointSettings, testbed: Testbed) -> Route:
-    config = Path(testbed.ssh_config or "~/.ssh/config").expanduser()
-    ssh = ["ssh", "-F", str(config)] if testbed.ssh_config or config.exists() else ["ssh"]
+    ssh = _ssh(testbed)
     given = {"-l": endpoint.user, "-p": endpoint.port}
     flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
-    done = _openssh([*ssh, "-G", *flags, "--", endpoint.host])
+    done = _openssh([*ssh, "-G", *flags, "--", str(endpoint.host)])
     if done.returncode:
         raise TestbedError(f"{endpoint.name}: the SSH config cannot be read: {done.stderr.strip()}")
     pairs = [line.partition(" ")[::2] for line in done.stdout.splitlines()]

@@ -72,6 +72,7 @@ class Timing(NamedTuple):
     start_sec: float = 0  #: that starting may take in any case, whatever the testbed's usual limit
     end_sec: float = 15  #: for the publishers to leave, after the duration
     straggler_sec: float = 5  #: for the subscribers to follow them
+    subscribers_keep_time: bool = False  #: they run for the duration even if the publishers leave sooner
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,10 @@ class Workload(Reader):
     has_topics = False
     #: What the user's own base profile is called in messages; empty if it takes none.
     profile_file = ""
-    #: The environment variable through which an application takes `profile_file`.
+    #: The environment variable through which an application takes `profile_file`; several, between spaces.
     profile_variable = ""
+    #: For a program of the user's own, the built-in workload whose settings and profile it takes on.
+    vendor = ""
     #: The names of the settings that the profile alone applies, with no change of code.
     profile_settings: Sequence[str] = ()
     #: A participant's stdout is kept as its name and this, and its stderr as its name and `.log`.
@@ -134,6 +137,8 @@ class Workload(Reader):
     #: For `grep -E`. The test's duration counts from when any participant prints such a line.
     #: With none, it counts from the start of the processes.
     started_pattern = ""
+    #: A line that the program prints on stderr however it ends, and that so explains no crash.
+    farewell = ""
 
     @abstractmethod
     def inspection(self, settings: EndpointSettings) -> str:
@@ -177,8 +182,9 @@ class Workload(Reader):
         return Timing()
 
     def judge(self, order: Order, ending: Ending) -> str | None:
-        """Why the run is no result, if it is none. A reason that starts with a participant's name gains its
-        last words. Raises TestbedError for trouble that every test would meet, such as an expired licence.
+        """Why the run is no result, if it is none. `ending.crash` gains the participant's last words.
+
+        Raises TestbedError for trouble that every test would meet, such as an expired licence.
         """
         return ending.crash or ending.timeout
 
