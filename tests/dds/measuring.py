@@ -1,6 +1,7 @@
 """One real test on the local testbed, with no queue."""
 
 import secrets
+import shlex
 import tempfile
 import time
 from contextlib import closing
@@ -51,3 +52,19 @@ def measure(
         return Measured({}, "", attempt.failure, attempt.workload_version, seconds, files)
     reading = workload.read(test, declarations, files)
     return Measured(reading.values, "\n".join(reading.notes), None, attempt.workload_version, seconds, files)
+
+
+def wrapped(vendor, around):
+    """The vendor's workload, with `around(name, command)` as the shell that starts each participant."""
+
+    class Wrapped(type(built_in_workloads()[vendor])):
+        def command(self, order, participant, site, network):
+            own = super().command(order, participant, site, network)
+            return f"export cache\n{around(participant.name, f'sh -c {shlex.quote(own)}')}"
+
+    return Wrapped()
+
+
+def with_subscribers_clock_ahead(vendor, seconds):
+    shift = f"unshare --time --fork --monotonic={seconds}"
+    return wrapped(vendor, lambda name, command: f"{shift} {command}" if name.startswith("sub") else command)

@@ -59,12 +59,11 @@ HEARTBEAT_MS = _MILLISECONDS.but(
     search=(10,),
 )
 NACK_DELAY_MS = _MILLISECONDS.but(name="nack_delay_ms", label="NACK delay")
-ASYNCHRONOUS = Parameter(
-    name="asynchronous",
-    description="A thread of the middleware sends, so a write returns at once.",
-    type="boolean",
+_SWITCH = Parameter(name="switch").but(type="boolean")
+ASYNCHRONOUS = _SWITCH.but(
+    name="asynchronous", description="A thread of the middleware sends, so a write returns at once."
 )
-BATCHING = Parameter(name="batching", description="Small messages share a datagram.", type="boolean")
+BATCHING = _SWITCH.but(name="batching", description="Small messages wait until they fill a datagram.")
 
 CLOCK_ERROR_US = Metric(
     name="clock_error_us",

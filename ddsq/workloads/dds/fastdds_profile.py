@@ -181,6 +181,7 @@ def _lay_addresses(
         put(put(transport, "interfaceWhiteList"), "address", addresses.own)
         put(transport, "maxInitialPeersRange", addresses.last_index + 1)
     if over_udp:
+        put(rtps, "builtin/mutation_tries", addresses.last_index + 1)  # how many ports it tries
         put(rtps, "builtin/metatrafficUnicastLocatorList/locator/udpv4/address", addresses.own)
         for address in addresses.peers:
             put(SubElement(ensure(rtps, "builtin/initialPeersList"), "locator"), "udpv4/address", address)

@@ -17,6 +17,8 @@ HISTORY_BYTES = 256_000_000
 HISTORY_SAMPLES = {"cyclone": 100_000, "fastdds": 5000}
 #: A transient-local, keep-all writer keeps at most so many messages for late readers.
 MOST_REPLAYED = 5000
+#: The participants seek each other for so long, and a second more for each of them.
+DISCOVERY_SEC = 15
 #: After the end, a publisher that is behind has so long to send what was due.
 CATCH_UP_SEC = 1
 #: And a reliable subscriber waits so much longer. Together they cover Fast DDS's default heartbeat of 3 s.
@@ -63,7 +65,7 @@ def plan_of(vendor: str, order: Order, network: Network | None = None) -> RunPla
         port=0,
         duration_sec=test.duration_sec,
         latency_count=test.latency_count,
-        discovery_sec=10 + participants + 10 * round_trip_sec,
+        discovery_sec=DISCOVERY_SEC + participants + 10 * round_trip_sec,
         catch_up_sec=catch_up_sec,
         repair_sec=catch_up_sec + REPAIR_SEC + 2 * round_trip_sec,
         topics=tuple(topics),

@@ -61,8 +61,10 @@ def samples_to_take(size: int) -> ctypes.Array[Sample]:
 
 class Writer(Protocol):
     sample: Sample
-    #: Sends `sample`. Gives 0, or a code for `check`. It is the library's own function, to cost no Python frame.
-    write: Callable[[], int]
+
+    @property
+    def write(self) -> Callable[[], int]:
+        """Sends `sample`, and gives 0 or a code for `check`. It is the library's own, to cost no Python frame."""
 
     def matched(self) -> int: ...
 

@@ -61,8 +61,11 @@ class ClockOffset:
         self._recent.append(exchange)
         while self._recent[0].at_ns < now - WINDOW_NS:
             self._recent.popleft()
-        low = max(each.low + drift * (now - each.at_ns) for each in self._recent)
-        high = min(each.high + drift * (now - each.at_ns) for each in self._recent)
+        # An older exchange says less, by as much as the drift is still uncertain.
+        watched_ns = now - self._estimates[0][0] if self._estimates else 0
+        doubt = WANDER / max(1, watched_ns / SECOND_NS)
+        low = max(each.low + (drift - doubt) * (now - each.at_ns) for each in self._recent)
+        high = min(each.high + (drift + doubt) * (now - each.at_ns) for each in self._recent)
         offset = (low + high) / 2
         error = abs(high - low) / 2
         if self._count > FEWEST_EXCHANGES:

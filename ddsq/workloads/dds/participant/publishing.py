@@ -97,8 +97,8 @@ class SaturatingPublisher(Stream):
         return [self._publish, self._time_echoes]
 
     def unmatched(self) -> int:
-        entities = [self._writer, self._echoes] if self._echoes else [self._writer]
-        return max(0, self.topic.subs - min(entity.matched() for entity in entities))
+        echoers = self._echoes.matched() if self._echoes else self.topic.subs
+        return max(0, self.topic.subs - min(self._writer.matched(), echoers))
 
     def counts(self) -> list[int]:
         return [self._sent]
