@@ -7,7 +7,7 @@ import pandas as pd
 
 from ddsq.cli.output import print_table
 from ddsq.spec.parameters import Role, is_unset
-from ddsq.spec.units import format_quantity
+from ddsq.spec.units import counted, format_number, format_quantity
 from ddsq.workloads.base import Series
 
 if TYPE_CHECKING:
@@ -130,17 +130,14 @@ def _drawn(series: Series) -> tuple[str, ...]:
     np.fmax.at(highest, spans, values)
     low, high = min(finite.min(), 0), finite.max()
     bars = "".join(_bar((value - low) / (high - low or 1)) for value in highest)
+    extremes = (format_quantity(value, series.unit) for value in (finite.min(), high))
+    return series.label, bars, *extremes, _span(series)
+
+
+def _span(series: Series) -> str:
     if series.seconds is None:
-        span = f"{len(values):,} values"
-    else:
-        span = f"{times.min():.3g} to {times.max():,.4g} s"
-    return (
-        series.label,
-        bars,
-        format_quantity(finite.min(), series.unit),
-        format_quantity(high, series.unit),
-        span,
-    )
+        return counted(len(series.values), "value")
+    return f"{format_number(np.min(series.seconds))} to {format_number(np.max(series.seconds))} s"
 
 
 def _bar(share: float) -> str:

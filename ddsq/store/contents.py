@@ -1,4 +1,4 @@
-"""The files that make up a dataset. The store's folder may hold a user's own files too, so each is known by its name."""
+"""The files that make up a dataset. The store may hold a user's own files too, so each is known by its name."""
 
 import re
 import time

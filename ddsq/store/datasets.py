@@ -139,6 +139,8 @@ def add_results(
 
 def _check_agreement(store: Store, name: str, declarations: "Mapping[str, Declarations]") -> None:
     """Rows whose declarations contradict the dataset's would make it unreadable."""
+    from pydantic import ValidationError
+
     from ddsq.spec.declarations import united
     from ddsq.store import part_rows
 
@@ -148,10 +150,14 @@ def _check_agreement(store: Store, name: str, declarations: "Mapping[str, Declar
             distinct += [
                 each for each in part_rows.read_declarations(store, part).values() if each not in distinct
             ]
-    if len(distinct) > 1:
-        try:
-            united(distinct)
-        except InputError as error:
-            raise InputError(
-                f"these results do not fit {name}: {error}; give them a dataset of their own"
-            ) from None
+    if len(distinct) == 1:
+        return
+    try:
+        united(distinct)
+    except InputError as error:
+        cause = str(error)
+    except ValidationError as error:
+        cause = error.errors()[0]["ctx"]["error"]
+    else:
+        return
+    raise InputError(f"these results do not fit {name}: {cause}; give them a dataset of their own")
