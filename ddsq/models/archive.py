@@ -10,6 +10,7 @@ import numpy as np
 from ddsq.errors import ModelError
 from ddsq.models.auto_predictor import AutoPredictor
 from ddsq.models.baseline_predictor import BaselinePredictor, Plane
+from ddsq.models.beyond import Continuation
 from ddsq.models.corners import Corner
 from ddsq.models.encoding import Encoding, Flag, NumberLine
 from ddsq.models.features import Features
@@ -35,7 +36,7 @@ PARTS = {
     for part in (
         *(Model, Metric, Scale, Calibration, Classifier, TrainingRange, Span, Corner),
         *(Encoding, Flag, NumberLine, Features, Trees, BaselinePredictor, Plane),
-        *(AutoPredictor, Trend, GaussianProcess, Kernel, Ramps),
+        *(AutoPredictor, Trend, GaussianProcess, Kernel, Ramps, Continuation),
     )
 }
 

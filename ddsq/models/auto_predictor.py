@@ -11,15 +11,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ddsq.models.beyond import Continuation
 from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.load import Load
 from ddsq.models.regression import chunks
 from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend
+from ddsq.spec.declarations import in_topic
+from ddsq.spec.standard import DATALEN_BYTES
 
 MEMBERS = ("trees", "trees ignoring the trend", "smooth process", "rough process")
 LARGEST_LOG = 60
+FAR_VARIANCE = 0.3  # where the continuation is this unsure, a latency lies half-way to the voters' mean
 
 
 class Opinions(NamedTuple):
@@ -41,41 +45,66 @@ class AutoPredictor:
     least: np.ndarray  #: (statistics,): the smallest ratio predicted, over the knee
     trees: Trees  #: gives the ratios, their squares plus noise, and the trend
     processes: list[GaussianProcess]
+    continuation: Continuation | None
     weights: np.ndarray  #: of the MEMBERS
 
     def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         cells, cell = self.features.cells(frame)
-        inputs, trend = self.features.transform(cells), trend_at(self.trend, cells, self.topic)
         ratios, spreads = np.empty((2, len(cells), len(self.knee)))
-        for rows in chunks(len(cells)):
-            ratios[rows], spreads[rows] = self.combined(self.opinions(inputs[rows], trend[rows]))
+        for rows in chunks(len(cells), 16_384):
+            opinions = self.opinions(cells[rows])
+            logs, spreads[rows] = self.combined(opinions)
+            if self.continuation:
+                self._carry_on(self.continuation, Load.of(cells[rows], self.topic), opinions, logs)
+            ratios[rows] = self.ratios(logs)
         sizes = np.exp(trend_at(self.trend, frame, self.topic))[:, None]
         for rows in chunks(len(frame)):
             yield ratios.take(cell[rows], 0) * sizes[rows], spreads.take(cell[rows], 0)
 
-    def opinions(self, inputs: np.ndarray, trend: np.ndarray) -> Opinions:
-        leaves = self.trees.leaves(inputs)
+    def opinions(self, cells: pd.DataFrame) -> Opinions:
+        """A process with no weight is not asked."""
+        inputs = nearest = self.features.transform(cells)
+        if self.continuation:
+            # A longer message is more like the longest one measured than like an equal load from a crowd.
+            name, longest = in_topic(self.topic, DATALEN_BYTES.name), self.continuation.ends[1, 0]
+            nearest = self.features.transform(cells.assign(**{name: cells[name].clip(upper=longest)}))
+        leaves = self.trees.leaves(nearest)
         mean, squares, their_trend = np.hsplit(self.trees.mean(leaves), [len(self.knee), -1])
         # Half-way to the median: a few collapsed neighbours are a warning, but not the likely result.
         leads = np.sort(self.trees.values[:, 0].take(leaves.T))
         middle = leads[:, (len(leaves) - 1) // 2 : len(leaves) // 2 + 1].mean(axis=1, dtype=float)
         following = np.maximum(mean + (middle - mean[:, 0])[:, None] / 2 * (self.least == 0) * (mean > 0), 0)
-        ignoring = np.log1p(np.expm1(following) * np.exp(their_trend - trend[:, None]))
+        shift = np.exp(their_trend - trend_at(self.trend, cells, self.topic)[:, None])
+        members = [following, np.log1p(np.expm1(following) * shift)]
+        for process, weight in zip(self.processes, self.weights[2:], strict=True):
+            members.append(process.predict(inputs) if weight else following)
         rough = self.processes[-1]
         return Opinions(
-            np.array([following, ignoring, *(process.predict(inputs) for process in self.processes)]),
-            np.abs(squares - mean**2),
-            rough.variance(inputs)[:, None] * rough.deviation**2,
+            np.array(members), np.abs(squares - mean**2), rough.variance(inputs)[:, None] * rough.deviation**2
         )
 
     def combined(self, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:
-        """The ratios, and their spreads in log units."""
-        members = opinions.members
-        vote = np.tensordot(self.weights, members, 1)
-        disagreement = np.tensordot(self.weights, (members - vote) ** 2, 1)
-        ratios = np.maximum(np.expm1(np.minimum(vote, LARGEST_LOG)), self.least) * self.knee
+        """The members' weighted mean, and its spread in log units."""
+        logs = np.tensordot(self.weights, opinions.members, 1)
+        disagreement = np.tensordot(self.weights, (opinions.members - logs) ** 2, 1)
         variance = opinions.among_trees * self.weights[:2].sum() + 0.4 * opinions.unexplained + disagreement
-        return ratios, np.sqrt(variance + 1e-10)
+        return logs, np.sqrt(variance + 1e-10)
+
+    def ratios(self, logs: np.ndarray) -> np.ndarray:
+        return np.maximum(np.expm1(np.minimum(logs, LARGEST_LOG)), self.least) * self.knee
+
+    def _carry_on(self, continuation: Continuation, load: Load, opinions: Opinions, logs: np.ndarray) -> None:
+        """Beyond the measured load, `logs` become the median of the trees' two opinions and the continuation."""
+        share = continuation.share(load)
+        rows = np.flatnonzero(share)
+        following, ignoring = opinions.members[:2, rows]
+        carried, variance = continuation.predict(load.take(rows))
+        vote = np.clip(carried, np.minimum(following, ignoring), np.maximum(following, ignoring))
+        if self.trend and self.trend.kind == "latency":
+            vote += ((following + ignoring + carried) / 3 - vote) * (variance / (variance + FAR_VARIANCE))[
+                :, None
+            ]
+        logs[rows] += share[rows, None] * (vote - logs[rows])
 
 
 def trend_at(trend: Trend | None, frame: pd.DataFrame, topic: str) -> np.ndarray:

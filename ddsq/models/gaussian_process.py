@@ -11,7 +11,8 @@ from ddsq.models.regression import chunks
 MOST_POINTS = 600
 MOST_POINTS_FOR_SETTINGS = 250
 MOST_POINTS_FOR_VARIANCE = 200
-OUTLIER_DEVIATIONS = 2
+OUTLIER_DEVIATIONS = 2.5
+OVERSHOOT = 1.5  # in standard deviations: how far a prediction may lie beyond all the results
 ROWS_AT_ONCE = 96  # their distances to the points fit the processor's cache
 
 
@@ -37,7 +38,13 @@ class GaussianProcess:
         kernel: Kernel | bool,
     ) -> "GaussianProcess":
         """`counts` are the results behind each row. `kernel` is one to use, or whether to choose a smooth one."""
-        from ddsq.models.likelihood import inverted, likeliest_kernel  # with SciPy, which predicting lacks
+        from scipy.linalg import cho_solve, solve_triangular
+
+        from ddsq.models.likelihood import (  # with SciPy, which predicting lacks
+            factored,
+            inverse_diagonal,
+            likeliest_kernel,
+        )
 
         chosen = np.random.default_rng(0).permutation(len(y))[:MOST_POINTS]
         mean, deviation = y.mean(axis=0), y.std(axis=0) + 1e-12
@@ -56,13 +63,15 @@ class GaussianProcess:
         )
         covariance, noise = kernel.covariance(heights, heights), kernel.noise * shares
         # A result that the others cannot explain is taken to be noisier, much as a Student-t likelihood would.
-        inverse = inverted(covariance + np.diag(noise))[0]
-        variance = 1 / np.diag(inverse)
-        left_out = inverse @ outputs[:, 0] * variance
-        covariance += np.diag(noise + np.maximum((left_out / OUTLIER_DEVIATIONS) ** 2 - variance, 0))
-        first = covariance[:MOST_POINTS_FOR_VARIANCE, :MOST_POINTS_FOR_VARIANCE]
-        whitening = np.linalg.inv(np.linalg.cholesky(first + 1e-9 * np.trace(first) * np.eye(len(first))))
-        return cls(kernel, mean, deviation, ends, heights, np.linalg.solve(covariance, outputs), whitening)
+        factor = factored(covariance + np.diag(noise))
+        variance = 1 / inverse_diagonal(factor)
+        left_out = cho_solve((factor, True), outputs[:, 0]) * variance
+        factor = factored(
+            covariance + np.diag(noise + np.maximum((left_out / OUTLIER_DEVIATIONS) ** 2 - variance, 0))
+        )
+        first = factor[:MOST_POINTS_FOR_VARIANCE, :MOST_POINTS_FOR_VARIANCE]
+        whitening = solve_triangular(first, np.eye(len(first)), lower=True)
+        return cls(kernel, mean, deviation, ends, heights, cho_solve((factor, True), outputs), whitening)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """(n, outputs)."""
@@ -73,7 +82,10 @@ class GaussianProcess:
             outputs[rows] += kernel.signal * (
                 matern(kernel.is_smooth, distances(places[rows], points)) @ self.weights
             )
-        return self.mean + self.deviation * unwarped(outputs, kernel.power, *self.ends)
+        standard = unwarped(outputs, kernel.power, *self.ends)
+        return self.mean + self.deviation * np.clip(
+            standard, self.ends[0] - OVERSHOOT, self.ends[1] + OVERSHOOT
+        )
 
     def variance(self, inputs: np.ndarray) -> np.ndarray:
         """Of a new result, roughly, as a share of the variance of all the results. (n,)."""

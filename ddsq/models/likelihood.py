@@ -7,7 +7,7 @@ prior. `python -m benchmarks.sweeps` compares the two.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 from scipy.optimize import minimize
 
 from ddsq.models.kernel import Kernel, Ramps, distances, matern, warped
@@ -20,13 +20,18 @@ PRIOR_WIDTHS = (1.3, 0.8, 1.0, 1.0, 1.5, 1.5, 0.5)
 PRIOR_MIDDLES = (0, -2.5, -1, 0)  # of the last four, for outputs with a standard deviation of 1
 
 
-def inverted(covariance: np.ndarray) -> tuple[np.ndarray, float]:
-    """The inverse and the log of the determinant."""
-    factor, failed = dpotrf(covariance, lower=True)
+def factored(covariance: np.ndarray) -> np.ndarray:
+    """The lower Cholesky factor."""
+    factor, failed = dpotrf(covariance.T, lower=True)
     if failed:  # rounding; a little more noise mends it
-        return inverted(covariance + 1e-8 * np.trace(covariance) * np.eye(len(covariance)))
-    lower = dpotri(factor, lower=True)[0]
-    return lower + np.tril(lower, -1).T, 2 * np.log(np.diag(factor)).sum()
+        return factored(covariance + 1e-8 * np.trace(covariance) * np.eye(len(covariance)))
+    return np.asarray(factor)
+
+
+def inverse_diagonal(factor: np.ndarray) -> np.ndarray:
+    """Of the covariance. It is one over the variance of each result when the others are known."""
+    whitening = dtrtri(factor, lower=True)[0]
+    return np.einsum("ij,ij->j", whitening, whitening)
 
 
 def likeliest_kernel(
@@ -102,7 +107,10 @@ class _Posterior:
         local = kernel.signal * matern(self.is_smooth, distance)
         covariance = local + (heights * kernel.additive) @ heights.T + 1
         covariance.flat[:: len(heights) + 1] += kernel.noise * self.shares
-        inverse, log_determinant = inverted(covariance)
+        factor = factored(covariance)
+        lower = dpotri(factor, lower=True)[0]
+        inverse, log_determinant = lower + lower.T, 2 * np.log(np.diag(factor)).sum()
+        inverse.flat[:: len(heights) + 1] /= 2
         y = warped(self.y, kernel.power)
         weights = inverse @ y
         misfit = inverse - np.outer(weights, weights)

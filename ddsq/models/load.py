@@ -1,5 +1,6 @@
 """What a configuration asks of the network, where a dataset declares the standard parameters."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ddsq.spec.standard import DATALEN_BYTES, MULTICAST, PUB_COUNT, RATE_HZ, REL
 #: The most that one UDP datagram carries over IPv4. A longer message is split by the middleware.
 DATAGRAM_BYTES = 65_507
 PACKET_BYTES = 1500
+REGIMES = np.array(list(product((0, 1), repeat=3)))  # reliable, multicast, paced
 SIZES = (DATALEN_BYTES, PUB_COUNT, SUB_COUNT)
 _OTHERS = (RATE_HZ, RELIABILITY, MULTICAST, *(LINK_PARAMETERS[key] for key in ("rate", "delay", "loss")))
 LOAD_PARAMETERS = (*SIZES, *_OTHERS)
@@ -44,6 +46,11 @@ class Load(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Load":
         return Load(*(column[rows] for column in self))
+
+    @property
+    def regime(self) -> np.ndarray:
+        """The row of REGIMES."""
+        return (4 * (self.reliable > 0) + 2 * (self.multicast > 0) + (self.rate_hz > 0)).astype(np.intp)
 
     @property
     def copies(self) -> np.ndarray:

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddsq.models.load import DATAGRAM_BYTES, Load
+from ddsq.models.load import DATAGRAM_BYTES, REGIMES, Load
 
 #: The kinds of metric that have a trend.
 KINDS = ("latency", "bit_rate", "message_rate", "message_count")
 #: The power of data length, publishers and subscribers in each cost.
 COSTS = np.array(list(product((0, 0.5, 1), (0, 1), (0, 1))), dtype=float)
-REGIMES = np.array(list(product((0, 1), repeat=3)))  # reliable, multicast, paced
 COST_PRIOR = (2.0, 1.5, 1.5, 1.5, 4.0)  # standard deviations in log units, by `_contrasts`
 NO_COST = -60.0
 LEAST_NOISE = 0.2
@@ -32,10 +31,11 @@ class Prior(NamedTuple):
     unexpected: float  #: in log units, how much smaller a cost starts for each power that is a surprise
     #: How far the three powers may move; a jump, and a slope, past one datagram; the offered rate's power.
     bends: tuple[float, ...]
+    jump: float  #: what the jump is taken to be before any data: splitting a message can only delay it
 
 
-LATENCY = Prior(1.3, 4096, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3, 0.1))
-RATE = Prior(1.5, 1500, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05, 0.02))  # at its cap, a rate is flat in length
+LATENCY = Prior(1.3, 4096, 2.0, (0.06, 0.03, 0.03, 1.0, 0.3, 0.1), np.log(2))
+RATE = Prior(1.5, 1500, 3.0, (0.02, 0.03, 0.03, 0.3, 0.05, 0.02), 0)  # at its cap, a rate is flat in length
 
 
 @dataclass(frozen=True)
@@ -50,17 +50,17 @@ class Trend:
     def fit(cls, load: Load, logs: np.ndarray, kind: str) -> "Trend":
         """Gauss-Newton steps on a Student-t loss, so that a test that collapsed does not bend the trend."""
         prior, times = _prior(kind), _as_times(kind, load, logs)
-        trend = cls._expected(load, times, kind)
-        expected, by_regime = trend.costs, _contrasts(float((load.rate_hz > 0).mean()))
-        width = expected.shape[1]
+        trend = expected = cls._expected(load, times, kind)
+        by_regime = _contrasts(float((load.rate_hz > 0).mean()))
+        width = expected.costs.shape[1]
         priors = np.column_stack(
             [np.tile(COST_PRIOR, (width, 1)).T, np.tile(prior.bends, (len(COST_PRIOR), 1))]
         )
-        precision, contrasts = priors.ravel() ** -2.0, by_regime[_regimes(load)]
+        precision, contrasts = priors.ravel() ** -2.0, by_regime[load.regime]
         change = np.zeros_like(priors)
         for _ in range(STEPS):
             costs, bends = np.hsplit(by_regime @ change, [width])
-            trend = replace(trend, costs=expected + costs, bends=bends)
+            trend = replace(trend, costs=expected.costs + costs, bends=expected.bends + bends)
             fitted, slopes = trend._times(load)
             error = times - fitted
             noise = max(1.48 * float(np.median(np.abs(error))), LEAST_NOISE)
@@ -84,7 +84,8 @@ class Trend:
         costs = -prior.unexpected * surprises - (COSTS[:, 0] == 0.5)  # a root starts one log unit smaller
         counts = np.log([load.publishers, load.subscribers]).mean(axis=1)
         centre = np.array([np.log(prior.balance), *counts, np.log(paced).mean() if len(paced) else 0])
-        trend = cls(kind, centre, np.empty(0, np.intp), costs, np.zeros((len(REGIMES), len(prior.bends))))
+        bends = np.tile([0.0, 0, 0, prior.jump, 0, 0], (len(REGIMES), 1))
+        trend = cls(kind, centre, np.empty(0, np.intp), costs, bends)
         costs = costs + np.median(times - trend._times(load)[0])
         # Nothing is quicker than a limit allows, so each starts just under the times measured with it.
         limits = _limits(kind, load)
@@ -98,7 +99,7 @@ class Trend:
 
     def _times(self, load: Load) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """The log times, and their slopes in `costs` and `bends`."""
-        regime, sizes = _regimes(load), np.log(load[:3]) - self.centre[:3, None]
+        regime, sizes = load.regime, np.log(load[:3]) - self.centre[:3, None]
         sharpness, terms = _prior(self.kind).sharpness, COSTS @ sizes
         if len(self.limits):
             terms = np.vstack([terms, _limits(self.kind, load)[self.limits]])
@@ -120,10 +121,6 @@ def _as_times(kind: str, load: Load, logs: np.ndarray) -> np.ndarray:
     if kind == "latency":
         return logs
     return np.log(load.length) - logs if kind == "bit_rate" else -logs
-
-
-def _regimes(load: Load) -> np.ndarray:
-    return (4 * (load.reliable > 0) + 2 * (load.multicast > 0) + (load.rate_hz > 0)).astype(np.intp)
 
 
 def _contrasts(paced_share: float) -> np.ndarray:

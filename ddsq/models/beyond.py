@@ -1,0 +1,77 @@
+"""How a ratio to the trend carries on beyond the measured message sizes and counts.
+
+No held-out result can choose a kernel for that, and one that was chosen inside the range follows every local
+slope. So this Gaussian process has a fixed, stiff kernel on the load alone, and fades back to the trend.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ddsq.models.kernel import distances, matern
+from ddsq.models.load import DATAGRAM_BYTES, REGIMES, Load
+
+MOST_POINTS = 200  # in each regime
+#: For each of `_inputs`: the inverse of its length scale, and the standard deviation of its own slope.
+GAINS = np.array([0.5, 0.8, 0.8, 1.4, 0.6, 0.3])
+SLOPES = np.array([0.03, 0.06, 0.06, 0.1, 0.04, 0.02])
+#: Standard deviations, in log units.
+SIGNAL, LEVEL, NOISE = 0.4, 0.5, 0.12
+#: This far outside the range, as the log of a factor, predictions rest wholly on what carries on.
+HANDOVER = 0.05
+
+
+@dataclass(frozen=True)
+class Continuation:
+    ends: np.ndarray  #: (2, 3): the least and the greatest length, publishers and subscribers
+    centre: np.ndarray
+    typical: np.ndarray  #: (outputs,)
+    points: list[np.ndarray]  #: by regime, as are the rest
+    weights: list[np.ndarray]
+    whitening: list[np.ndarray]  #: the inverse of the covariance's Cholesky factor
+
+    @classmethod
+    def fit(cls, load: Load, y: np.ndarray, counts: np.ndarray) -> "Continuation":
+        inputs, typical = _inputs(load), np.median(y, axis=0)
+        ends = np.array([np.min(load[:3], axis=1), np.max(load[:3], axis=1)])
+        fitted = cls(ends, inputs.mean(axis=0), typical, [], [], [])
+        shuffled = np.random.default_rng(0).permutation(len(y))
+        for regime in range(len(REGIMES)):
+            rows = shuffled[load.regime[shuffled] == regime][:MOST_POINTS]
+            points = inputs[rows] - fitted.centre
+            covariance = _covariance(points, points) + np.diag(NOISE**2 / np.sqrt(counts[rows]))
+            whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+            fitted.points.append(points)
+            fitted.weights.append(whitening.T @ (whitening @ (y[rows] - typical)))
+            fitted.whitening.append(whitening.astype(np.float32))
+        return fitted
+
+    def share(self, load: Load) -> np.ndarray:
+        """How much say it has: from 0 inside the range to 1 beyond it. (n,)."""
+        sizes = np.column_stack(load[:3])
+        return np.minimum(np.abs(np.log(sizes / np.clip(sizes, *self.ends))).sum(axis=1) / HANDOVER, 1)
+
+    def predict(self, load: Load) -> tuple[np.ndarray, np.ndarray]:
+        """The means (n, outputs) and their variance (n,)."""
+        inputs = _inputs(load) - self.centre
+        means, variance = (
+            np.tile(self.typical, (len(inputs), 1)),
+            SIGNAL**2 + inputs**2 @ SLOPES**2 + LEVEL**2,
+        )
+        for regime in np.unique(load.regime):
+            rows = load.regime == regime
+            covariance = _covariance(inputs[rows], self.points[regime])
+            known = covariance.astype(np.float32) @ self.whitening[regime].T
+            means[rows] += covariance @ self.weights[regime]
+            variance[rows] -= np.einsum("ij,ij->i", known, known)
+        return means, np.maximum(variance, 0)
+
+
+def _inputs(load: Load) -> np.ndarray:
+    length, publishers, subscribers = np.log(load[:3])
+    split, burst = load.length > DATAGRAM_BYTES, length + publishers + np.log(load.copies)
+    return np.column_stack([length, publishers, subscribers, split, publishers + subscribers, burst])
+
+
+def _covariance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return SIGNAL**2 * matern(True, distances(a * GAINS, b * GAINS)) + (a * SLOPES**2) @ b.T + LEVEL**2
