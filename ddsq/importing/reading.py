@@ -1,94 +1,170 @@
 """From the files of one unit to rows. Importing and rebuilding both come through here."""
 
-import re
-from collections.abc import Mapping
-from typing import NamedTuple
+import shlex
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 
 from ddsq.errors import InputError
-from ddsq.importing.dataset_table import NAME_COLUMNS, read_rows
+from ddsq.importing import dataset_table, summarised, sweeps
+from ddsq.importing.bundles import BundleEntry
+from ddsq.importing.column_words import possible_headers
 from ddsq.importing.layout import Label
-from ddsq.spec.configuration import Test, parse_test
-from ddsq.spec.units import PARSERS
-from ddsq.store.columns import SETTINGS
-from ddsq.store.rows import Outcome, Row, Status, measured_row
-from ddsq.tables.files import parse_table, plain_columns
-from ddsq.workloads.perftest.measurement import (
-    describe_files,
-    is_summarised,
-    measure_files,
-    measure_summarised,
-)
+from ddsq.importing.matching import StoredRows
+from ddsq.importing.raw_output import read_raw_output
+from ddsq.importing.rows import ImportOptions, UnitRows
+from ddsq.spec.declarations import Declarations, united
+from ddsq.spec.standard import DURATION_SEC, LATENCY_COUNT, PAPER_PARAMETERS
+from ddsq.store.columns import DECLARATIONS, EXCLUDED, TEXT_COLUMNS
+from ddsq.store.conversion import has_link
+from ddsq.tables.configurations import ignored_columns, listed
+from ddsq.tables.files import ParsedTable, parse_table
+from ddsq.tables.headers import name_finder, plain_header, spellings
+from ddsq.workloads.registry import built_in_workloads
 
-EXAMPLE = "600SEC_512B_5PUB_10SUB_REL_MC_0DUR_100LC"
-
-
-class Reading(NamedTuple):
-    rows: list[Row]
-    left_out: list[Outcome]
-    findings: list[str]
+_SETTINGS = Declarations(parameters=(*PAPER_PARAMETERS, DURATION_SEC, LATENCY_COUNT))
+_TEXT = {*TEXT_COLUMNS, EXCLUDED, DECLARATIONS}
 
 
-def left_out(place: str, why: object) -> Reading:
-    return Reading([], [Outcome(place, Status.LEFT_OUT, str(why))], [])
-
-
-def read_unit(label: Label, files: Mapping[str, bytes], duration_sec: int | None) -> Reading:
-    """Never raises: what cannot be used is left out, with the reason."""
+def read_unit(
+    label: Label, files: Mapping[str, bytes], options: ImportOptions, stored: StoredRows | None = None
+) -> UnitRows:
+    """What cannot be used is left out, with the reason."""
     try:
-        if not label.raw:
-            return _read_table(label, next(iter(files.values())), duration_sec)
-        if not label.test:
-            raise InputError(describe_files(files))
-        test = _parse_name(label.test, duration_sec)
-        return Reading([measured_row(test, measure_files(test, files), label.place, label.repeat)], [], [])
+        if label.raw:
+            return read_raw_output(label, files, options)
+        return _read_table(label, next(iter(files.values())), options, stored)
     except InputError as error:
-        return left_out(label.place, error)
+        return UnitRows().leave_out(label.place, error)
 
 
-def _parse_name(name: str, duration_sec: int | None) -> Test:
-    test = parse_test(name, duration_sec or 0)
-    if not test.duration_sec:
-        raise InputError("its name gives no duration; give one with --duration")
-    for setting, value in zip(SETTINGS, (*test.configuration, *test[1:3]), strict=True):
+def reread(entry: BundleEntry) -> UnitRows:
+    """What stored files give today, before their ids and conditions were settled."""
+    return read_unit(Label(**entry.label), entry.files, ImportOptions(**entry.options))
+
+
+def _read_table(label: Label, content: bytes, options: ImportOptions, stored: StoredRows | None) -> UnitRows:
+    known = _known_declarations(stored, options)
+    if options.declarations is not None:
+        return _read_sweep(label, content, Declarations.model_validate(options.declarations), options)
+    if options.parameters or options.metrics:
+        table = _parse(content, known, possible_headers([*options.parameters, *options.metrics]))
+        return _read_new_sweep(label, content, table.frame, known, options, stored)
+    table = _parse(content, known, list(_SETTINGS.names), lambda header: plain_header(header) in _TEXT)
+    frame = table.frame
+    headers = list(map(plain_header, frame.columns))
+    if dataset_table.is_export(frame.columns):
+        declared = united(list(dataset_table.export_declarations(frame).values()))
+        if any(
+            each.is_text and each.name in frame and frame[each.name].dtype != "str"
+            for each in declared.parameters
+        ):
+            frame = _parse(content, declared, [], _TEXT.__contains__).frame
+        found = dataset_table.read_export(frame, label.place, options)
+    elif sweeps.fits(frame.columns, known):
+        return _read_new_sweep(label, content, _parse(content, known, []).frame, known, options, stored)
+    elif dataset_table.has_paper_results(headers):
         try:
-            PARSERS[setting](value)
-        except InputError as error:
-            raise InputError(f"{setting} in its name: {error}") from None
-    return test
-
-
-def _read_table(label: Label, content: bytes, duration_sec: int | None) -> Reading:
-    broken: list[str] = []
-    frame = plain_columns(parse_table(content, "it", broken), "it")
-    if not is_summarised(frame.columns):
-        rows, refused, findings = read_rows(frame, label.place, duration_sec)
-        return Reading(
-            rows, [Outcome(label.place, Status.LEFT_OUT, why) for why in broken] + refused, findings
-        )
-    if broken:
-        raise InputError(broken[0])
-    if column := next((name for name in NAME_COLUMNS if name in frame), None):
-        return _read_long_table(frame, column, label.place, duration_sec)
-    if not label.test:
+            found = dataset_table.read_paper_table(frame, label.place, options)
+        except dataset_table.MissingColumnsError as error:
+            raise InputError(f"{error}. {_how_to_import(frame)}") from None
+    elif summarised.is_summarised(headers) and (label.test or _is_mostly_series(headers)):
+        if table.broken_lines:
+            raise InputError(table.broken_lines[0])
+        plain = frame.set_axis(headers, axis=1)
+        found = summarised.read_summarised(label, plain.loc[:, ~plain.columns.duplicated()], options)
+        if ignored := [
+            each for each in ignored_columns(plain, _SETTINGS) if not summarised.is_series_column(each)
+        ]:
+            found.notes.append(f"Ignored in {label.place}: {listed(ignored)}")
+    else:
         raise InputError(
-            f"it summarises one test but has no test name; give one with --test, as in {EXAMPLE}"
+            f"it is neither Perftest's output nor a table like ddsq's own. {_how_to_import(frame)}"
         )
-    test = _parse_name(label.test, duration_sec)
-    return Reading([measured_row(test, measure_summarised(test, frame), label.place, label.repeat)], [], [])
+    return _with_remarks(found, table, label.place)
 
 
-def _read_long_table(frame: pd.DataFrame, column: str, place: str, duration_sec: int | None) -> Reading:
-    """The series of many tests, one below another."""
-    reading = Reading([], [], [])
-    runs = frame.get("run_n", pd.Series(1, frame.index))
-    for (name, run), series in frame.groupby([frame[column], runs], sort=False, dropna=False):
-        where, number = f"{place}: {name} run {run}", re.search(r"\d+", str(run))
-        try:
-            test = _parse_name(str(name), duration_sec)
-            found = measure_summarised(test, series)
-            reading.rows.append(measured_row(test, found, where, int(number[0]) if number else 1))
-        except InputError as error:
-            reading.left_out.append(Outcome(where, Status.LEFT_OUT, str(error)))
-    return reading
+def _is_mostly_series(headers: list[str]) -> bool:
+    """As against somebody's sweep that has a column `latency_us`."""
+    return (
+        all(map(summarised.is_series_column, headers))
+        or "experiment_name" in headers
+        or "sub_0_mbps" in headers
+    )
+
+
+def _known_declarations(stored: StoredRows | None, options: ImportOptions) -> Declarations:
+    """Those of the dataset's earlier tables, or of the workload that the user named."""
+    by_workload = stored.declarations if stored else {}
+    if options.workload in by_workload and options.workload not in built_in_workloads():
+        return by_workload[str(options.workload)]
+    own = [each for each in by_workload.values() if not has_link(each)]
+    programs = [each for workload, each in by_workload.items() if workload not in built_in_workloads()]
+    return united(own or (programs if len(programs) == 1 else []))
+
+
+def _parse(
+    content: bytes,
+    declarations: Declarations,
+    expected: list[str],
+    is_text: Callable[[str], bool] | None = None,
+) -> ParsedTable:
+    category = name_finder(spellings(each for each in declarations.parameters if each.is_text))
+    expected = [*expected, *spellings([*declarations.parameters, *declarations.metrics])]
+    table = parse_table(
+        content, "it", expected, lambda header: bool(category(header) or (is_text and is_text(header)))
+    )
+    if table.frame.empty:
+        raise InputError(table.broken_lines[0] if table.broken_lines else "it has a header but no rows")
+    return table
+
+
+def _read_new_sweep(
+    label: Label,
+    content: bytes,
+    frame: pd.DataFrame,
+    known: Declarations,
+    options: ImportOptions,
+    stored: StoredRows | None,
+) -> UnitRows:
+    if not (options.parameters or known.parameters) or not (options.metrics or known.metrics):
+        raise InputError(f"a table needs both parameters and metrics. {_how_to_import(frame)}")
+    earlier = stored.rows if stored else pd.DataFrame()
+    declarations = sweeps.declare(frame, options, known, earlier)
+    if any(each.is_text and each.name not in known.names for each in declarations.parameters):
+        # Read again as text, since `4.10` is not `4.1`.
+        declarations = sweeps.declare(_parse(content, declarations, []).frame, options, known, earlier)
+    return _read_sweep(label, content, declarations, options)
+
+
+def _read_sweep(label: Label, content: bytes, declarations: Declarations, options: ImportOptions) -> UnitRows:
+    table = _parse(content, declarations, [])
+    return _with_remarks(
+        sweeps.read_sweep(table.frame, label.place, declarations, options), table, label.place
+    )
+
+
+def _with_remarks(found: UnitRows, table: ParsedTable, place: str) -> UnitRows:
+    for why in table.broken_lines:
+        found.leave_out(place, why)
+    if table.other_sheets:
+        found.notes.append(f"Sheets not read in {place}: {listed(table.other_sheets)}")
+    return found
+
+
+def _how_to_import(frame: pd.DataFrame) -> str:
+    """Results are guessed to be the last columns, as far as they hold fractions or many different numbers."""
+    headers = list(map(str, frame.columns))
+    first = len(headers) - 1
+    while first > 1 and (cells := frame.iloc[:, first - 1]).dtype.kind in "if":
+        if cells.nunique() <= (len(frame) ** 0.5 if len(frame) > 30 else 1) or (
+            cells.dtype.kind == "i" and len(frame) <= 30
+        ):
+            break
+        first -= 1
+    if len(headers) > 40 or len(headers) < 2:
+        return f"Name its columns with --parameter and --metric; they are {listed(headers, 40)}"
+    return (
+        "Say which columns were varied and which measured, as in:\n"
+        f"    --parameter {shlex.join(headers[:first])} --metric {shlex.join(headers[first:])}"
+    )

@@ -43,13 +43,17 @@ UNREADABLE = (
 class File(NamedTuple):
     path: tuple[str, ...]  #: below what was imported
     size: int
-    read: Callable[[], bytes]
+    read: Callable[..., bytes]  #: all of it, or at most so many bytes
 
 
 class Source(NamedTuple):
     above: tuple[str, ...]  #: the last few names on the way to it, which may name the test or the repeat
     files: list[File]
     single: bool = False
+
+
+def single_file(name: str, content: bytes) -> Source:
+    return Source((), [File((name,), len(content), lambda most=None: content[:most])], single=True)
 
 
 @contextmanager
@@ -67,7 +71,11 @@ def open_source(path: Path, skip: str) -> Iterator[Source]:
             elif name.endswith(TAR_ENDINGS):
                 source = Source((path.name.partition(".t")[0],), _tar_files(path, stack))
             else:
-                source = Source(above[:-1], [File((path.name,), path.stat().st_size, path.read_bytes)], True)
+                source = Source(
+                    above[:-1],
+                    [File((path.name,), path.stat().st_size, functools.partial(_read_file, str(path)))],
+                    True,
+                )
         except UNREADABLE as error:
             where = getattr(error, "filename", None) or path
             raise InputError(f"cannot read {where}: {getattr(error, 'strerror', None) or error}") from None
@@ -90,9 +98,9 @@ def _walk(folder: str, path: tuple[str, ...], skip: str) -> Iterator[File]:
                 yield File((*here, "pub_0.csv"), 0, functools.partial(_read_file, f"{entry.path}/pub_0.csv"))
 
 
-def _read_file(path: str) -> bytes:
+def _read_file(path: str, most: int = -1) -> bytes:
     with open(path, "rb", buffering=0) as file:
-        return file.readall()
+        return file.read(most)
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -110,11 +118,11 @@ def _check_expansion(archive: Path, files: int, size: int) -> None:
 
 
 def _zip_files(archive: zipfile.ZipFile, path: Path) -> list[File]:
-    def read(member: zipfile.ZipInfo) -> bytes:
+    def read(member: zipfile.ZipInfo, most: int = MAX_FILE_BYTES) -> bytes:
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise OSError("it is not stored or deflated; unpack the archive first")  # no bound on expansion
         with archive.open(member) as file:
-            return file.read(member.file_size + 1)
+            return file.read(min(most, member.file_size + 1))
 
     members = [member for member in archive.infolist() if not member.is_dir()]
     _check_expansion(path, len(members), sum(member.file_size for member in members))
@@ -134,6 +142,10 @@ class _Bounded:
         return bytes(self.stream.read(size))
 
 
+def _read_part(descriptor: int, start: int, size: int, most: int = MAX_FILE_BYTES) -> bytes:
+    return os.pread(descriptor, min(size, most), start)
+
+
 def _tar_files(path: Path, stack: ExitStack) -> list[File]:
     """A tar can only be read in order, so its files are copied end to end into one temporary file."""
     spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -148,7 +160,7 @@ def _tar_files(path: Path, stack: ExitStack) -> list[File]:
             if member.islnk() and (target := files.get(_parts(member.linkname))):
                 files[name] = target._replace(path=name)
             elif member.isfile() and (content := archive.extractfile(member)):
-                read = functools.partial(os.pread, spool.fileno(), member.size, spool.tell())
+                read = functools.partial(_read_part, spool.fileno(), spool.tell(), member.size)
                 files[name] = File(name, member.size, read)
                 while member.size <= MAX_FILE_BYTES and (chunk := content.read(2**20)):
                     spool.write(chunk)

@@ -1,10 +1,15 @@
 """Which numbers of an imported table contradict the rest of it."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
-from ddsq.store.columns import METRICS, PER_SUBSCRIBER, STATISTICS
+from ddsq.spec.metrics import STATISTICS, Metric
+from ddsq.spec.standard import LATENCY_US, PAPER_METRICS, SUBSCRIBER_SERIES
 
+METRICS = [metric.name for metric in PAPER_METRICS]
+PER_SUBSCRIBER = [series.name for series in SUBSCRIBER_SERIES]
 TOLERANCE = 0.02
 #: What saving with two decimals may cost an average.
 ROUNDING = 0.005
@@ -14,15 +19,21 @@ SYSTEMATIC_SHARE, SYSTEMATIC_ROWS = 0.1, 5
 _MEAN, _STD, _MAX = (STATISTICS.index(statistic) for statistic in ("mean", "std", "max"))
 
 
-def check_table(results: np.ndarray, settings: pd.DataFrame, whole: bool) -> tuple[np.ndarray, list[str]]:
-    """Which metrics of each row are untrusted, shape (rows, 13), and a sentence for each such metric.
+def check_table(
+    results: np.ndarray, settings: pd.DataFrame, whole: bool, may_be_late: bool
+) -> tuple[list[list[str]], list[str]]:
+    """The untrusted metrics of each row, and a sentence for each such metric.
 
-    `results` holds RESULT_COLUMNS. With `whole`, the rows come from one program and may fail together.
+    `results` holds the paper's columns. With `whole`, the rows come from one program and may fail together.
+    With `may_be_late`, an infinite percentile of latency stands for messages that never came.
     """
     values = dict(zip(METRICS, results.reshape(len(results), len(METRICS), -1).swapaxes(0, 1), strict=True))
-    subscribers = settings["sub_count"].to_numpy()[:, np.newaxis]
-    confirmed = _confirmed_averages(values, settings["datalen_bytes"].to_numpy())
-    faults = {metric: {"impossible values": _impossible(metric, values[metric])} for metric in METRICS}
+    subscribers = settings["sub_count"].to_numpy(float)[:, np.newaxis]
+    confirmed = _confirmed_averages(values, settings["datalen_bytes"].to_numpy(float))
+    faults = {
+        metric.name: {"impossible values": _impossible(metric, values[metric.name], may_be_late)}
+        for metric in PAPER_METRICS
+    }
     for series in PER_SUBSCRIBER:
         expected, total = values[f"avg_{series}"] * subscribers, values[f"total_{series}"]
         with np.errstate(invalid="ignore"):
@@ -47,14 +58,16 @@ def check_table(results: np.ndarray, settings: pd.DataFrame, whole: bool) -> tup
         )
         scope = "the whole metric is" if systematic else "those values are"
         findings.append(f"{metric}: {found} of {len(results):,} rows; {scope} kept but left out of training")
-    return untrusted, findings
+    return [list(itertools.compress(METRICS, flags)) for flags in untrusted.tolist()], findings
 
 
-def _impossible(metric: str, values: np.ndarray) -> np.ndarray:
+def _impossible(metric: Metric, values: np.ndarray, may_be_late: bool) -> np.ndarray:
     wrong = np.isinf(values) | (values < -ROUNDING)
-    if metric.startswith("avg_") and metric.endswith("percentage"):
-        wrong |= values > 100 + ROUNDING
-    if metric == "latency_us":
+    if metric.max is not None and not metric.summed:
+        wrong |= values > metric.max + ROUNDING
+    if metric == LATENCY_US:
+        if may_be_late:
+            wrong[:, _MAX:] = values[:, _MAX:] < -ROUNDING
         wrong[:, _MEAN] |= values[:, _MEAN] == 0
     return wrong.any(axis=1)
 

@@ -137,7 +137,7 @@ def parse_column(parameter: Parameter, cells: pd.Series, faults: Faults) -> pd.S
     for code, cell in enumerate(distinct.tolist()):
         try:
             value = _parse_cell(parameter, cell)
-            refusal = parameter.refusal(value)
+            refusal = _impossibility(parameter, value)
         except InputError as error:
             refusal = f"{parameter.name}: {error}"
         values.append(None if refusal else value)
@@ -146,6 +146,14 @@ def parse_column(parameter: Parameter, cells: pd.Series, faults: Faults) -> pd.S
     for row in np.flatnonzero(np.isin(codes, list(refusals))).tolist():
         faults.setdefault(row, refusals[codes[row]])
     return typed_column(parameter, np.array([*values, None], object)[codes])
+
+
+def _impossibility(parameter: Parameter, value: Value) -> str | None:
+    """A table holds questions or other people's tests, so a workload's own limits do not bind it."""
+    if isinstance(value, int | float) and parameter.type != "category":
+        is_share = parameter.unit == "%" and value > 100
+        return parameter.refusal(value) if value <= 0 or is_share else None
+    return parameter.refusal(value) if value is None else None
 
 
 def _parse_cell(parameter: Parameter, cell: object) -> Value:

@@ -99,3 +99,24 @@ def _write_csv(frame: pd.DataFrame, buffer: io.BytesIO) -> None:
     ]
     table = pa.table(columns, names=list(map(str, range(len(columns)))))
     pyarrow.csv.write_csv(table, buffer, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def frame_to_parquet(frame: pd.DataFrame) -> bytes:
+    """Any frame, with every digit. A named index becomes columns, and a column of mixed types becomes text."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = []
+    for _, cells in frame.items():
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = cells.astype(object)
+        try:
+            column = pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            column = None
+        if column is None or pa.types.is_nested(column.type):
+            column = pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+        columns.append(column)
+    sink = pa.BufferOutputStream()
+    table = pa.table(columns, names=list(map(str, frame.columns)))
+    pq.write_table(table, sink, use_dictionary=False, write_statistics=False, store_schema=False)
+    return bytes(sink.getvalue())

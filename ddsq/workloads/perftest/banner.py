@@ -1,13 +1,12 @@
 """The banner in which Perftest 2.3 and later says how it was started."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from ddsq.spec import standard
-from ddsq.spec.declarations import Configuration, Declarations
-from ddsq.spec.names import plain_word
+from ddsq.spec.declarations import Declarations
 from ddsq.spec.parameters import Parameter, Value
 from ddsq.workloads.perftest.declarations import (
     BATCH_BYTES,
@@ -150,19 +149,3 @@ def _security(fields: Mapping[str, str]) -> str | None:
     if not fields.get("psk", "Not").startswith("Not"):
         words.append("pre_shared_key")
     return "+".join(filter(None, words)) or "authentication"
-
-
-def declarations_of(configurations: Iterable[Configuration]) -> Declarations:
-    """What Perftest has on a testbed, and whatever more these imported tests have."""
-    seen: dict[str, dict[Value, None]] = {}
-    for configuration in configurations:
-        for name, value in BANNER_DECLARATIONS.changes(configuration).items():
-            seen.setdefault(name, {})[value] = None
-    parameters = []
-    for parameter in BANNER_DECLARATIONS.parameters:
-        if parameter.is_text and parameter.choices:
-            others = {plain_word(value): value for value in seen.get(parameter.name, ())}
-            parameters.append(parameter.but(choices={**parameter.choices, **others}))
-        elif parameter.name in seen or parameter.name in REPORTED.names:
-            parameters.append(parameter)
-    return Declarations(parameters=tuple(parameters), metrics=REPORTED.metrics)

@@ -68,14 +68,14 @@ def read_run(test: Test, declarations: Declarations, files: Mapping[str, bytes])
     return Reading(declared, found.series, found.gaps + found.remarks, found.untrusted)
 
 
-def measure(test: Test, publishers: Outputs, subscribers: Outputs) -> Measurement:
+def measure(test: Test, publishers: Outputs, subscribers: Outputs, may_be_empty: bool = False) -> Measurement:
     """A duration or latency count of 0 is not known. Raises InputError if nothing was measured."""
     length, wanted = _setting(test, standard.DATALEN_BYTES.name), _setting(test, standard.SUB_COUNT.name)
     timing, reporting = (
         _measured(publishers, most=1),
         _measured(subscribers),
     )  # only the first publisher times
-    if not timing and not reporting:
+    if not (timing or reporting or may_be_empty):
         raise InputError(
             f"no latency ({_why(publishers, 'pub')}) and no throughput ({_why(subscribers, 'sub')})"
         )
@@ -189,7 +189,7 @@ def _digest(
     """It is part of stored ids, so it must never change. `latencies` are the plain statistics, if at hand."""
     latency, rows = publisher.values[0], [each.values for each in subscribers.values() if each.rows]
     digest = hashlib.sha256(f"{test.name} {len(latency)}".encode() + latency[:1000].tobytes())
-    if not len(latency) and not rows:
+    if not len(latency) and not rows and (publisher.summary or subscribers):
         summaries = [list(each.summary.values()) for each in (publisher, *subscribers.values())]
         digest.update(repr([values[:-1] for values in summaries]).encode())
     for values in rows:

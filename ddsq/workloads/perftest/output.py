@@ -17,6 +17,8 @@ from ddsq.workloads.perftest.text import read_blocks
 MAX_LINES = 5_000_000  # of a file that must be read line by line; a six-hour test writes a million
 #: What a subscriber says when the test ran to its end and no message came.
 NOTHING_CAME = "received no message"
+#: Output shows its side within this many bytes.
+HEAD_BYTES = 16_384
 _BANNER_CHARACTERS = 50_000
 _STARTS = [
     re.compile(rf"^(?={line})", re.MULTILINE)
@@ -24,9 +26,11 @@ _STARTS = [
 ]
 _SIDES: dict[Side, re.Pattern[bytes]] = {
     "pub": re.compile(
-        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":|Publisher ID:'
+        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":|Publisher ID:|discover \d+ subscribers'
     ),
-    "sub": re.compile(rb'\(Bytes\)\W+Total Samples|[Pp]ackets/s(?:"|:|\(av|Ave)|Subscriber ID:'),
+    "sub": re.compile(
+        rb'\(Bytes\)\W+Total Samples|[Pp]ackets/s(?:"|:|\(av|Ave)|Subscriber ID:|discover \d+ publishers'
+    ),
 }
 
 
@@ -82,7 +86,7 @@ def last_run(runs: list[ParticipantOutput], length: int | None) -> ParticipantOu
 
 def side_in(content: bytes) -> Side | None:
     """Which side wrote this, if it is Perftest's output at all."""
-    return next((side for side, pattern in _SIDES.items() if pattern.search(content, 0, 4 * MARGIN)), None)
+    return next((side for side, pattern in _SIDES.items() if pattern.search(content, 0, HEAD_BYTES)), None)
 
 
 def _decode(content: bytes) -> str:
