@@ -1,7 +1,5 @@
 """Checks a testbed. Each failed check says how to mend it."""
 
-import secrets
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -11,21 +9,19 @@ from typing import Literal
 
 from ddsq.errors import DdsqError, TestbedError
 from ddsq.files import try_lock
-from ddsq.spec.configuration import Configuration, Test
-from ddsq.spec.link import Shaping
+from ddsq.spec.standard import MULTICAST
+from ddsq.testbed import trial
 from ddsq.testbed.bench import Bench
 from ddsq.testbed.endpoint import Endpoint
-from ddsq.testbed.file import LOCAL, Testbed
+from ddsq.testbed.errors import UnreachableError
+from ddsq.testbed.file import Testbed
 from ddsq.testbed.notify import notify
 from ddsq.testbed.power import refuse_own_machine
-from ddsq.testbed.shaping import SUDO_REMEDY
-from ddsq.testbed.shell import UnreachableError
-from ddsq.testbed.supervisor import Supervisor
+from ddsq.testbed.sudo import check_sudo
 from ddsq.workloads.base import Workload
-from ddsq.workloads.registry import WORKLOADS
+from ddsq.workloads.registry import built_in_workloads
 
 Verdict = Literal["ok", "FAILED", "warning", "skipped"]
-TRIAL_SEC = 4
 
 
 @dataclass(frozen=True)
@@ -37,11 +33,8 @@ class Check:
 
 
 def run_checks(testbed: Testbed, workload: Workload | None, reboot: bool) -> Iterator[Check]:
-    """With no `workload`, each one that all endpoints have is tried, and at least one must be there."""
-    no_reboots = [endpoint.model_copy(update={"reboot": ""}) for endpoint in testbed.endpoints]
-    unrebooted = testbed.model_copy(update={"endpoints": no_reboots})
-    first = testbed if reboot else unrebooted
-    wanted = [workload] if workload else list(WORKLOADS.values())
+    """With no `workload`, the file's own are tried, and each built-in one that all endpoints have."""
+    wanted = [workload] if workload else list(testbed.workloads().values())
     with closing(Bench(testbed)) as bench, ThreadPoolExecutor(len(bench.endpoints)) as pool:
         reports = list(pool.map(lambda endpoint: list(_check_endpoint(endpoint, wanted)), bench.endpoints))
         checks = [check for report in reports for check in report]
@@ -56,15 +49,31 @@ def run_checks(testbed: Testbed, workload: Workload | None, reboot: bool) -> Ite
         elif not usable:
             yield Check(testbed.name, "discovery", "FAILED", "no workload is on all endpoints; install one")
         else:
-            for each in usable:
-                yield _check(testbed.name, "discovery", partial(_try_out, first, each, multicast=0))
-                yield _check(
-                    testbed.name, "multicast", partial(_try_out, unrebooted, each, multicast=1), "warning"
-                )
+            yield from _try_out(testbed, usable, reboot)
     for number, url in enumerate(testbed.notify, 1):
         problem = notify(url, f"testbed {testbed.name} can reach you", "This is a test from `ddsq doctor`.")
         detail = f"{problem}; correct the URL" if problem else "a test message was sent"
         yield Check(testbed.name, f"notify[{number}]", "FAILED" if problem else "ok", detail)
+
+
+def _try_out(testbed: Testbed, workloads: Sequence[Workload], reboot: bool) -> Iterator[Check]:
+    """What only some campaigns need, multicast or a link, is a warning."""
+    check = partial(_check, testbed.name)
+    no_reboots = [endpoint.model_copy(update={"reboot": ""}) for endpoint in testbed.endpoints]
+    unrebooted = testbed.model_copy(update={"endpoints": no_reboots})
+    working = []
+    for workload in workloads:
+        first = testbed if reboot and workload is workloads[0] else unrebooted
+        discovery = check("discovery", partial(trial.try_discovery, first, workload))
+        yield discovery
+        if discovery.verdict == "ok":
+            working.append(workload)
+            if workload.name in built_in_workloads() and MULTICAST.name in workload.declarations.names:
+                yield check("multicast", partial(trial.try_multicast, unrebooted, workload), "warning")
+    # A program of the user's own must also find its peers across the link.
+    own = [each for each in working if each.name not in built_in_workloads()]
+    for workload in own or working[:1]:
+        yield check("shaping", partial(trial.try_link, unrebooted, workload), "warning")
 
 
 def _check(subject: str, name: str, probe: Callable[[], str], otherwise: Verdict = "FAILED") -> Check:
@@ -83,11 +92,11 @@ def _check_endpoint(endpoint: Endpoint, workloads: Sequence[Workload]) -> Iterat
     yield check("disk and network", lambda: _fitness(endpoint))
     if endpoint.settings.reboot:
         yield check("reboot", lambda: _may_reboot(endpoint))
-    if endpoint.testbed.name != LOCAL:
-        yield check("shaping", lambda: _may_shape(endpoint), "warning")
     found = [check(each.name, partial(_version, endpoint, each)) for each in workloads]
     some = any(each.verdict == "ok" for each in found)
-    yield from (replace(each, verdict="skipped") if some and each.verdict != "ok" else each for each in found)
+    for each in found:
+        optional = some and each.name in built_in_workloads()
+        yield replace(each, verdict="skipped") if optional and each.verdict != "ok" else each
 
 
 def _log_in(endpoint: Endpoint) -> str:
@@ -108,41 +117,12 @@ def _fitness(endpoint: Endpoint) -> str:
 def _may_reboot(endpoint: Endpoint) -> str:
     refuse_own_machine(endpoint)
     first, *rest = endpoint.settings.reboot.split()
-    if first != "sudo":
+    command = [word for word in rest if word != "-n"]
+    if first != "sudo" or not command or command[0].startswith("-"):
         return "it has its own command, which `ddsq doctor --reboot` tries"
-    command = shlex.join(word for word in rest if word != "-n")
-    endpoint.run("reboot", f"may_sudo {command}", owned=False, remedy="install workers/endpoint/sudoers")
+    check_sudo(endpoint, "reboot", command, "install workers/endpoint/sudoers")
     return "sudo allows it"
 
 
-def _may_shape(endpoint: Endpoint) -> str:
-    rule = f"tc qdisc del dev {shlex.quote(endpoint.facts['interface'])} root"
-    script = f'command -v tc && {{ [ "$(id -u)" = 0 ] || may_sudo {rule}; }}'
-    endpoint.run("shape its network, should a campaign ask for that", script, owned=False, remedy=SUDO_REMEDY)
-    return "tc is allowed"
-
-
 def _version(endpoint: Endpoint, workload: Workload) -> str:
-    return f"version {endpoint.inspect(workload)['version'] or 'unknown'}"
-
-
-def _try_out(testbed: Testbed, workload: Workload, multicast: int) -> str:
-    """A short real test, with participants on every endpoint."""
-    pubs, subs = (sum(each.role in (side, "all") for each in testbed.endpoints) for side in ("pub", "sub"))
-    duration = TRIAL_SEC if workload.missing_rows else 1
-    test = Test(
-        Configuration(1000, pubs, max(subs, 1 + multicast), 1 - multicast, multicast, 0), duration, 100
-    )
-    with closing(Bench(testbed)) as bench:
-        failure = bench.measure(test, workload, Shaping(), secrets.token_hex(8), Supervisor()).failure
-    if failure:
-        fix = (
-            "let the switch pass multicast"
-            if multicast
-            else (
-                "let UDP pass between the endpoints, check `interface`, and for Perftest without multicast set "
-                "unicast_discovery = true"
-            )
-        )
-        raise TestbedError(f"{workload.name}: {failure.partition(';')[0]}; {fix}")
-    return f"{workload.name} carried data between all endpoints"
+    return f"version {endpoint.inspect(workload).get('version') or 'unknown'}"

@@ -1,9 +1,13 @@
 """The parameters and metrics of RTI Perftest."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from ddsq.spec import standard
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.parameters import Parameter, Role
 
+LARGE_DATA_BYTES = 64_900  # about the most that one UDP message carries
 #: The word that `-transport` takes for each. Without that flag, Perftest uses UDP and shared memory together.
 TRANSPORT_FLAGS = {"udp": "UDPv4", "shared_memory": "SHMEM", "tcp": "TCP", "udp_and_shared_memory": None}
 
@@ -87,3 +91,10 @@ REPORTED = Declarations(
     ),
     metrics=PERFTEST.metrics,
 )
+
+
+def batch_bytes(configuration: Mapping[str, Any]) -> int:
+    """The size of a batch, or 0 for none. Perftest refuses one that does not hold two messages."""
+    size = int(configuration[BATCH_BYTES.name])
+    fits = 2 * configuration[standard.DATALEN_BYTES.name] <= size
+    return size if configuration[BATCHING.name] and fits else 0

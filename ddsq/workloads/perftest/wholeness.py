@@ -1,44 +1,96 @@
-"""Whether a run's output covers the whole test."""
+"""Whether a run of Perftest is a result, going by what the program does.
+
+A subscriber prints a row about once a second from its first message on, so a slow test has fewer rows than
+seconds. It prints a summary when every publisher has told it of the end, which best effort may fail to do.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from ddsq.spec.configuration import Test
-from ddsq.workloads.base import ROW_PATTERN, Workload
+from ddsq.workloads.base import Ending, Participant
+from ddsq.workloads.excerpts import both_ends, lines_of
 
-_ROW = re.compile(ROW_PATTERN.encode())
-_NUMBER = re.compile(rb"[0-9.]+")
+#: Real subscribers have rows for 98% of the seconds or more, less the first few.
+LEAST_SHARE_OF_ROWS, UNPRINTED_SEC = 0.9, 3
+LONGEST_LINE_BYTES = 1000
+
+# Each captures the running total. The ninth column is CPU use; a summary has six or seven.
+_ROW = re.compile(rb" *\d+, *(\d+)(?:, *[\d.]+){6,7} *\r?\n|Packets: *(\d+) .*Packets/s:.*\n")
+_SUMMARY = re.compile(rb" *\d+, *(\d+)(?:, *[\d.]+){4,5} *\r?\n|Length: .*Packets: *(\d+) .*\n")
+_LATENCY = re.compile(r"(?im)^ *\d+(, *[\d.]+){5,}$|^One.way Latency: |^Length: .*Latency")
+_NO_ECHO = "No Pong samples have been received"
+_LICENCE = re.compile(
+    r"(?im)^.{0,200}(licen[cs]e.{0,200}\b(expired|invalid|not found|error)|No source for Licen).{0,200}"
+)
 
 
-def _total_samples(row: bytes) -> float:
-    """The first number of a legacy row; the second, after the length, of a CSV row."""
-    return float(_NUMBER.findall(row)[0 if row.startswith(b"Packets") else 1])
+@dataclass
+class Subscriber:
+    rows: int = 0
+    rows_until_last_message: int = 0
+    received: int = 0
+    has_summary: bool = False
 
 
-def least_rows(test: Test, workload: Workload) -> int:
-    return max(1, test.duration_sec - workload.missing_rows)
+def read_subscriber(path: Path) -> Subscriber:
+    seen = Subscriber()
+    for line in lines_of(path, LONGEST_LINE_BYTES):
+        if row := _ROW.match(line):
+            seen.rows += 1
+            if (total := int(row[1] or row[2])) > seen.received:
+                seen.received, seen.rows_until_last_message = total, seen.rows
+        elif summary := _SUMMARY.match(line):
+            seen.has_summary = True
+            seen.received = max(seen.received, int(summary[1] or summary[2]))
+    return seen
 
 
-def shortfall(test: Test, workload: Workload, files: Mapping[str, bytes]) -> str | None:
+def fewest_rows(duration_sec: int) -> int:
+    return max(1, int(LEAST_SHARE_OF_ROWS * duration_sec) - UNPRINTED_SEC)
+
+
+def failure(duration_sec: int, participants: Sequence[Participant], ending: Ending) -> str | None:
     """Why the run cannot be accepted, if it cannot."""
-    for number in range(test.configuration.sub_count):
-        *lines, _unterminated = files.get(f"sub_{number}.csv", b"").split(b"\n")
-        rows = [line for line in lines if _ROW.match(line)]
-        if len(rows) < least_rows(test, workload):
-            return f"sub_{number} covered {len(rows)} of {test.duration_sec} seconds"
-        if not _total_samples(rows[-1]):
-            return f"sub_{number} received nothing"
+    subscribers = {
+        each.name: read_subscriber(ending.folder / f"{each.name}.csv")
+        for each in participants
+        if each.side == "sub"
+    }
+    enough = fewest_rows(duration_sec)
+    trouble = ending.crash or ending.timeout
+    if trouble and not _only_the_exit_failed(list(subscribers.values()), enough, ending):
+        return trouble
+    for name, each in subscribers.items():
+        if not each.received:
+            return f"{name} received nothing"
+    ran_its_time = (ending.measured_sec or 0) >= duration_sec - UNPRINTED_SEC or any(
+        each.rows >= enough for each in subscribers.values()
+    )
+    for name, each in subscribers.items():
+        if each.rows < enough and not (each.has_summary and ran_its_time):
+            return f"{name} covered {each.rows} of {duration_sec} seconds"
     return None
 
 
-def without_idle_tail(output: bytes, keep_rows: int) -> bytes:
-    """A subscriber that missed the end marker goes on printing empty seconds, which are not measurements.
+def _only_the_exit_failed(subscribers: Sequence[Subscriber], enough_rows: int, ending: Ending) -> bool:
+    """A publisher can hang, or crash for want of an echo, when the whole test has been measured."""
+    timed = _LATENCY.search(both_ends(ending.folder / "pub_0.csv"))
+    if not timed and _NO_ECHO not in both_ends(ending.folder / "pub_0.log"):
+        return False
+    if all(each.has_summary for each in subscribers):
+        return True
+    # With a long round trip, the news of the end may still be on its way.
+    return not ending.crash and all(
+        each.has_summary or each.rows_until_last_message >= enough_rows for each in subscribers
+    )
 
-    The first `keep_rows` rows lie within the test whatever they hold.
-    """
-    *lines, _unterminated = output.split(b"\n")
-    rows = [position for position, line in enumerate(lines) if _ROW.match(line)]
-    end = len(lines)
-    while len(rows) > keep_rows and _total_samples(lines[rows[-1]]) == _total_samples(lines[rows[-2]]):
-        end = rows.pop()
-    return b"".join(line + b"\n" for line in lines[:end])
+
+def licence_complaint(participants: Sequence[Participant], folder: Path) -> str | None:
+    """Connext's own messages go to stdout, and Perftest's to stderr."""
+    for participant in participants:
+        for suffix in (".csv", ".log"):
+            if said := _LICENCE.search(both_ends(folder / f"{participant.name}{suffix}")):
+                return f"{participant.name}: {said[0].strip()}"
+    return None
