@@ -58,22 +58,23 @@ def misses(found, shaping):
 
 def measure_links():
     columns = ["rate", "delay", "jitter", *SHARES, "reordered", "flood latency"]
-    print("Mbit/s, ms and %", *(f"{column:>13}" for column in columns), sep="")
+    print("Mbit/s, ms and %", *(f"{column:>14}" for column in columns), sep="")
     faithful = True
-    with tempfile.TemporaryDirectory() as folder, open_lab(Path(folder, "lab")) as lab:
-        with taken_endpoints(lab, ssh_timeout_sec=300) as endpoints:
-            for label in LINKS:
-                print(label)
-                for place, sides in {"local": local_sides, "SSH": partial(ssh_sides, lab, endpoints)}.items():
-                    shaping = Shaping.parse(label)
-                    with sides(label) as both:
-                        found = figures(both, shaping)
-                    cells = [f"{found[key]:13.2f}" if key in found else " " * 13 for key in columns]
-                    missed = misses(found, shaping)
-                    print(
-                        f"  {place:14}", *cells, *(f"  MISSED: {key}" for key in missed), sep="", flush=True
-                    )
-                    faithful = faithful and not missed
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_lab(Path(folder, "lab")) as lab,
+        taken_endpoints(lab, ssh_timeout_sec=300) as endpoints,
+    ):
+        for label in LINKS:
+            print(label)
+            for place, sides in {"local": local_sides, "SSH": partial(ssh_sides, lab, endpoints)}.items():
+                shaping = Shaping.parse(label)
+                with sides(label) as both:
+                    found = figures(both, shaping)
+                cells = [f"{found[key]:14.2f}" if key in found else " " * 14 for key in columns]
+                missed = misses(found, shaping)
+                print(f"  {place:14}", *cells, *(f"  MISSED: {key}" for key in missed), sep="", flush=True)
+                faithful = faithful and not missed
     return faithful
 
 

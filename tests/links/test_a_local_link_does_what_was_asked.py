@@ -149,8 +149,11 @@ def test_a_user_with_no_privileges_gets_the_same_link_and_stays_that_user():
     assert float(loss) == pytest.approx(20, abs=chance_margin(20, 2000))
 
 
-def test_where_namespaces_are_forbidden_a_link_is_refused_and_other_tests_still_run(tmp_path, monkeypatch):
-    stand_in(tmp_path, monkeypatch, "unshare", "echo 'unshare failed: Operation not permitted' >&2; exit 1")
+@pytest.mark.parametrize("program", ["unshare", "nsenter", "env"])
+def test_where_namespaces_do_not_work_a_link_is_refused_and_other_tests_still_run(
+    tmp_path, monkeypatch, program
+):
+    stand_in(tmp_path, monkeypatch, program, "echo 'Operation not permitted' >&2; exit 1")
     reason = refusal(Shaping(loss="1%"))
     assert "Operation not permitted" in reason and "SSH endpoints" in reason
     with pytest.raises(LinkError, match="allow user namespaces"):

@@ -64,9 +64,9 @@ def test_the_queues_of_others_are_neither_replaced_nor_removed(lab):
     lab.machines[1].run("tc qdisc add dev eth0 root handle 1: pfifo")
     before = state(lab)
     with taken_endpoints(lab) as endpoints:
-        with pytest.raises(errors.TestbedError, match=r"a queue that ddsq did not make \(tbf 1:\)"):
-            with ssh_sides(lab, endpoints, "rate=5mbit"):
-                pass
+        refused = pytest.raises(errors.TestbedError, match=r"a queue that ddsq did not make \(tbf 1:\)")
+        with refused, ssh_sides(lab, endpoints, "rate=5mbit"):
+            pass
         with ssh_sides(lab, endpoints, "loss=1%"):  # which leaves that place alone
             assert state(lab) != before
     assert state(lab) == before

@@ -29,6 +29,7 @@ class LoopbackLink(Link):
             stack.callback(self._namespace.close)
             script = "ip link set lo up multicast on && ip route add 224.0.0.0/4 dev lo src 127.0.0.1"
             self._namespace.run("start loopback", script)
+            self._namespace.check_entry()
             stack.pop_all()
 
     def wrap(self, side: str, command: str) -> str:
@@ -81,6 +82,7 @@ class SplitLink(Link):
         )
         for side, namespace in self._sides.items():
             namespace.run("set up a side", _side_script(ADDRESSES[side]))
+        sub.check_entry()
 
 
 def _side_script(address: str) -> str:

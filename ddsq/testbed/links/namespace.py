@@ -73,6 +73,12 @@ class Namespace:
             words += [find_program("unshare"), f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
         return f'{shlex.join(words)} env --chdir="$PWD" sh -c {shlex.quote(command)}'
 
+    def check_entry(self) -> None:
+        """Raises TestbedError if `wrap` does not work here, as with an old util-linux."""
+        done = subprocess.run(self.wrap("true"), shell=True, cwd="/", capture_output=True)
+        if done.returncode:
+            raise TestbedError(_last_line(done.stderr))
+
     def close(self) -> None:
         with self._holder:
             self._holder.kill()
