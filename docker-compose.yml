@@ -49,9 +49,18 @@ services:
     environment:
       <<: *redis-url
       DDSQ_FLOWER_LOGIN: ${DDSQ_FLOWER_LOGIN:?run make secrets}
+      DDSQ_TLS_KEY: ${DDSQ_TLS_KEY:?run make secrets}
+      DDSQ_TLS_CERTIFICATE: ${DDSQ_TLS_CERTIFICATE:?run make secrets}
     ports: ["${DDSQ_PUBLISH_ON:-127.0.0.1}:5555:5555"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:5555/healthcheck')"]
+      test:
+        - CMD
+        - python
+        - -c
+        - >-
+          import base64, os, ssl, urllib.request as web;
+          ours = ssl.create_default_context(cadata=base64.b64decode(os.environ['DDSQ_TLS_CERTIFICATE']).decode());
+          web.urlopen('https://127.0.0.1:5555/healthcheck', context=ours)
       interval: 30s
 
   cpu:

@@ -90,8 +90,8 @@ def submit(
     testbed_file = deployment.find_testbed(
         campaign.testbed, Path(testbed) if testbed else None, Path(file) if file else None
     )
-    if testbed_file == LOCAL:
-        check_this_machine(campaign)
+    if deployment.stack:
+        check_this_machine(campaign, testbed_file)
     with deployment:
         stack = deployment.stack
         enqueue(deployment.ledger, deployment.reachable_store, campaign, tests, attended=bool(stack))

@@ -77,3 +77,4 @@ def serve_flower(ledger: Ledger, listener: Listener) -> None:
     print(f"Flower: {listener.url}/campaigns", flush=True)
     with suppress(KeyboardInterrupt):
         flower.start()
+    flower.executor.shutdown(cancel_futures=True)  # its threads would wait for ever once Redis has gone

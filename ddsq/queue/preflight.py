@@ -1,6 +1,6 @@
-"""Finds out beforehand whether this machine can run a campaign as the `local` testbed."""
+"""Finds out beforehand whether this machine can run a campaign on a local testbed."""
 
-from ddsq.campaign.campaign import LOCAL, Campaign
+from ddsq.campaign.campaign import Campaign
 from ddsq.campaign.listed import listed_tests
 from ddsq.errors import TestbedError
 from ddsq.spec.declarations import Configuration
@@ -8,19 +8,22 @@ from ddsq.spec.link import LINK_PARAMETERS, Shaping
 from ddsq.testbed.file import read_testbed
 
 
-def check_this_machine(campaign: Campaign) -> None:
+def check_this_machine(campaign: Campaign, testbed_file: str) -> None:
     """Raises TestbedError for a missing workload or a link that cannot be made: nobody is about to mend it."""
     from ddsq.testbed import links
     from ddsq.testbed.bench import Bench
 
+    testbed = read_testbed(testbed_file)
+    if not testbed.is_local:
+        return
     for shaping in dict.fromkeys(map(Shaping.of, _hardest_links(campaign))):
         if refusal := links.refusal(shaping):
             raise TestbedError(refusal)
-    testbed = read_testbed(LOCAL)
     bench = Bench(testbed)
     try:
-        for workload in campaign.workloads:
-            bench.inspect(testbed.workloads()[workload])
+        for name, workload in testbed.workloads().items():
+            if name in campaign.workloads:
+                bench.inspect(workload)
     finally:
         bench.close()
 

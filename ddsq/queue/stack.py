@@ -31,7 +31,7 @@ REDIS, FLOWER = "redis", "flower"
 _DAMAGED_LOG = re.compile(
     r"Bad file format reading|Unknown command .* reading the append|Unexpected end of file reading|"
     r"reading the RDB (base file|preamble)|FATAL AOF MANIFEST|empty AOF manifest|append log file .* doesn't exist|"
-    r"truncated file is not the last|Internal error in RDB reading"
+    r"truncated file is not the last|RDB reading|REDIS BUG REPORT"
 )
 log = logging.getLogger(__name__)
 _REDIS_SETTINGS = """\
@@ -183,8 +183,8 @@ class Stack:
             service.start(lock, command, environment)
 
     def _set_aside_damaged_log(self, redis: Service) -> None:
-        damaged = self.folder / "appendonlydir"
-        if damaged.exists() and _DAMAGED_LOG.search(redis.last_output()):
+        damaged, said = self.folder / "appendonlydir", redis.last_output()
+        if damaged.exists() and _DAMAGED_LOG.search(said) and "Ready to accept" not in said:
             kept = damaged.rename(self.folder / f"damaged-{time.time_ns():x}")
             log.warning("Redis's log was damaged and is now %s; the queue is rebuilt from the store", kept)
 

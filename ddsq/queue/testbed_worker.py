@@ -181,16 +181,16 @@ class TestbedWorker(Worker):
             time.sleep(0.2)
 
     def _machine_lock(self, lease: Lease) -> AbstractContextManager[object]:
-        """Keeps out this machine's other deployments, such as a second store's, which the lease cannot see."""
-        path = self.testbed.lock_path
+        """Keeps out this machine's other deployments and local testbeds, which the lease cannot see."""
+        path, holder = self.testbed.lock_path, f"{self.ledger.address} {self.testbed.name}"
         while not (lock := try_lock(path)):
-            if path.read_text() == self.ledger.address:
+            if path.read_text() == holder:
                 return nullcontext()  # a frozen worker of our own, which the endpoints will turn away
             lease.phase("waiting for another ddsq on this machine")
             lease.pause(0.1)
         with suppress(OSError):  # the disk may be full
             os.ftruncate(lock.fileno(), 0)
-            os.write(lock.fileno(), self.ledger.address.encode())
+            os.write(lock.fileno(), holder.encode())
         return lock
 
 

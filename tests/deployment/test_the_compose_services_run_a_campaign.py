@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import shutil
+import ssl
 import stat
 import subprocess
 import urllib.request
@@ -10,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import ddsq
-from ddsq.campaign.sampling import expand
 from ddsq.errors import QueueError
 from ddsq.queue.ledger import Ledger
 from ddsq.queue.producer import enqueue
@@ -86,13 +86,12 @@ def test_a_laptop_runs_a_campaign_through_the_services_and_reaches_its_results(
 
         assert compose.is_healthy("flower")
         login = {"Authorization": f"Basic {base64.b64encode(secrets['DDSQ_FLOWER_LOGIN'].encode()).decode()}"}
-        page = urllib.request.urlopen(
-            urllib.request.Request(f"http://{HUB_ADDRESS}:5555/campaigns", headers=login)
-        )
-        assert b"10 done" in page.read()
+        request = urllib.request.Request(f"https://{HUB_ADDRESS}:5555/campaigns", headers=login)
+        trusting = ssl.create_default_context(cafile=laptop / ".config/ddsq/redis.crt")
+        assert b"10 done" in urllib.request.urlopen(request, context=trusting).read()
 
         with pytest.raises(QueueError, match="CERTIFICATE_VERIFY_FAILED"):
-            Ledger(os.environ["DDSQ_REDIS_URL"].partition("?")[0])("names")
+            Ledger(os.environ["DDSQ_REDIS_URL"].partition("?")[0]).await_redis()
         processes = [each for process in compose.processes.values() for each in family(process.pid)]
         visible = [*map(compose.log, compose.processes), *(" ".join(each.cmdline()) for each in processes)]
         for secret in (secrets["DDSQ_REDIS_PASSWORD"], secrets["DDSQ_FLOWER_LOGIN"].partition(":")[2]):
@@ -117,7 +116,7 @@ def test_the_pi_runs_its_service_from_the_small_install_over_tls(pi_home, lab, t
         compose.up("redis")
         until(lambda: compose.is_healthy("redis"))
         ledger, campaign = Ledger(env["DDSQ_REDIS_URL"].replace("~", str(pi_home))), campaign_of([100, 200])
-        enqueue(ledger, None, campaign, expand(campaign), attended=False)
+        enqueue(ledger, None, campaign)
         with subprocess.Popen(unit["ExecStart"].split(), env=env, cwd=pi_home) as worker:
             try:
                 until(lambda: read_status(ledger, "c").done == 2)

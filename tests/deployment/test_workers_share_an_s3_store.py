@@ -10,11 +10,10 @@ import pytest
 from pyarrow import fs
 
 import ddsq
-from ddsq.campaign.sampling import expand
 from ddsq.errors import StoreError
-from ddsq.queue.ledger import PREFIX
+from ddsq.queue.ledger.connection import PREFIX
 from ddsq.queue.producer import enqueue
-from ddsq.queue.shared_store import RelayedStore
+from ddsq.queue.relay import RelayedStore
 from ddsq.store.store import FolderStore, store_at
 from tests.support.cluster import campaign_of
 from tests.support.compose import tool
@@ -82,7 +81,7 @@ def keeps_the_contract(store):
     assert store.names("a") == ["b"]
     with pytest.raises(StoreError, match="outside the store"):
         store.write("a/../../up", b"")
-    store.write("later.json", b'{"format": 2}')
+    store.write("later.json", b'{"format": 99}')
     with pytest.raises(StoreError, match="later ddsq"):
         store.read_json("later.json")
 
@@ -101,7 +100,7 @@ def test_workers_join_and_leave_in_the_middle_of_training_on_s3(s3, lab, cluster
     cluster.start_testbed(lab.testbed_file())
     s3.submit(keeps_the_contract, store_at(URL)).result()
     campaign = campaign_of([100, 200])
-    enqueue(cluster.ledger, None, campaign, expand(campaign))
+    enqueue(cluster.ledger, None, campaign)
     until(lambda: cluster.status().is_over)
     assert sorted(s3.submit(ddsq.load, "c").result()["datalen_bytes"]) == [100, 200]
 

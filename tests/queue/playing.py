@@ -16,7 +16,9 @@ class ScriptedBench:
     def measure(self, order, workload, token, supervisor, folder):
         self.orders.append(order)
         length = order.test.configuration.get("datalen_bytes", 100)
-        (folder / "pub_0.csv").write_text(publisher_csv(length=length))
+        (folder / "pub_0.csv").write_text(
+            publisher_csv([500 + length // 10 + step for step in range(200)], length)
+        )
         (folder / "sub_0.csv").write_text(subscriber_csv(length=length))
         return Attempt({}, "4.3.0", self.during(order, folder))
 

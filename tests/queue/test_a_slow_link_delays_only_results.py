@@ -8,14 +8,10 @@ from tests.support.cluster import campaign_of
 from tests.support.slow_link import SlowLink
 from tests.support.waiting import family, until
 
-NOISY = {
-    "noisy": {"publisher": "head -c {size} {source} >pub_0.bin", "subscriber": "echo '{{\"frames\": 1}}'"}
-}
-
 
 def noisy_testbed(lab, size, source):
-    commands = {key: text.format(size=size, source=source) for key, text in NOISY["noisy"].items()}
-    workloads = {"noisy": {**commands, "metrics": {"frames": {}}}}
+    commands = {"publisher": f"head -c {size} {source} >&2", "subscriber": """echo '{"frames": 1}'"""}
+    workloads = [{"name": "noisy", **commands, "metrics": [{"name": "frames"}]}]
     return lab.testbed_file(endpoint={"reboot": False}, workloads=workloads)
 
 

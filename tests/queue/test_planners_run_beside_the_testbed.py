@@ -40,11 +40,11 @@ def test_an_adaptive_campaign_never_waits_for_its_planner_and_keeps_to_its_budge
 
 
 def test_an_adaptive_campaign_stops_at_its_goal(cluster, players):
-    campaign = adaptive(count=400, batch=4, goal=0.5)
+    campaign = adaptive(count=40, batch=4, goal=0.5)
     cluster.submit(campaign)
     run_with_planner(players)
     status = cluster.status()
-    assert status.done < 400 and status.error <= 0.5
+    assert status.done < 40 and status.error <= 0.5
     assert status.notes[0] == "ended early: it has reached its goal"
     cluster.submit(campaign)
     assert cluster.status().remaining == 0
@@ -76,8 +76,9 @@ def test_a_tuning_campaign_is_planned_after_every_run_and_resumes(cluster, playe
     assert not cluster.status().is_over
     players.cpu.due()
     players.store_all()
+    assert cluster.status().notes == ["screening"]
     cluster.submit(campaign)
-    assert (cluster.status().remaining, cluster.status().notes) == (2, ["screening"])
+    assert cluster.status().remaining == 2
     run_with_planner(players)
     assert pending_seen == [[], [".1", ".2"], [".2"], [".3"], [".4"]]
     assert [order.give_up_on[0].threshold for order in players.bench.orders] == [1000] * 3

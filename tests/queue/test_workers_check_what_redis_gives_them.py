@@ -11,14 +11,14 @@ from tests.queue.playing import Players
 from tests.support.cluster import campaign_of
 
 SECRET_COMMAND = "my-node --only-in-the-testbed-file"
-OWN = {
-    "node": {
+OWN = [
+    {
+        "name": "node",
         "publisher": SECRET_COMMAND,
-        "subscriber": SECRET_COMMAND,
-        "parameters": {"threads": {"type": "integer", "default": 1, "min": 1, "max": 8}},
-        "metrics": {"frames": {}},
+        "parameters": [{"name": "threads", "type": "integer", "default": 1, "min": 1, "max": 8}],
+        "metrics": [{"name": "frames"}],
     }
-}
+]
 
 
 def test_the_producer_learns_a_workload_from_its_worker_and_no_shell_text_crosses_redis(
