@@ -26,7 +26,8 @@ BASES = {
         <?xml version="1.0" encoding="UTF-8" ?>
         <CycloneDDS xmlns="https://cdds.io/config" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
                     xsi:schemaLocation="https://cdds.io/config cyclonedds.xsd"><Domain id="7">
-          <general><Interfaces><NetworkInterface name="wlan0"/></Interfaces><MaxMessageSize>1400B</MaxMessageSize></general>
+          <general><Interfaces><NetworkInterface name="wlan0"/></Interfaces>
+            <MaxMessageSize>1400B</MaxMessageSize></general>
           <Discovery><Peers><Peer address="robot.invalid"/></Peers></Discovery>
           <Internal><SocketReceiveBufferSize min="1GB"/></Internal>
         </Domain></CycloneDDS>""",
@@ -38,7 +39,8 @@ BASES = {
           <participant profile_name="robot" is_default_profile="true"><rtps>
             <userTransports><transport_id>wifi</transport_id></userTransports><useBuiltinTransports>false</useBuiltinTransports>
           </rtps></participant>
-          <publisher profile_name="old" is_default_profile="true"><times><heartbeat_period><sec>1</sec></heartbeat_period></times></publisher>
+          <publisher profile_name="old" is_default_profile="true">
+            <times><heartbeat_period><sec>1</sec></heartbeat_period></times></publisher>
         </profiles>""",
 }
 #: What tells participants where they are and how to find each other.
@@ -134,7 +136,8 @@ def test_an_application_takes_cyclones_files_and_a_late_reader_gets_the_whole_hi
     )
     loopback = '<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces></General>'
     trace = "<Tracing><Category>config</Category><OutputFile>stdout</OutputFile></Tracing>"
-    script = f'{workload.how_to_apply(str(tmp_path))}; CYCLONEDDS_URI="$CYCLONEDDS_URI,$MORE" {sys.executable} application.py'
+    start = f'CYCLONEDDS_URI="$CYCLONEDDS_URI,$MORE" {sys.executable} application.py'
+    script = f"{workload.how_to_apply(str(tmp_path))}; {start}"
     environment = {**os.environ, "MORE": f"{loopback},{trace}"}
     printed = subprocess.check_output(["sh", "-c", script], cwd=tmp_path, env=environment, text=True)
     assert "MaxMessageSize/#text: 1472 B" in printed and "NackDelay/#text: 500 us" in printed
@@ -144,7 +147,7 @@ def test_an_application_takes_cyclones_files_and_a_late_reader_gets_the_whole_hi
 def test_settings_are_laid_over_the_users_xml_and_a_variable_is_not_ignored_in_silence(
     vendor, links, monkeypatch
 ):
-    variable = built_in_workloads()[vendor].profile_variable
+    variable = built_in_workloads()[vendor].profile_variable.split()[-1]
     monkeypatch.setenv(variable, "/nowhere.xml")
     load = {"datalen_bytes": 20_000, "rate_hz": 10}
     run, packets = watched(vendor, base_profile=BASES[vendor], receive_buffer_bytes=200_000, **load)

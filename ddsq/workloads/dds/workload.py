@@ -159,7 +159,7 @@ class FastDds(DdsWorkload):
     name = "fastdds"
     declarations = declarations.FASTDDS
     profile_file = "fastdds.xml"
-    profile_variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    profile_variable = "FASTDDS_DEFAULT_PROFILES_FILE FASTRTPS_DEFAULT_PROFILES_FILE"
     profile_settings = (
         *_BY_XML,
         "heartbeat_ms",
@@ -175,7 +175,7 @@ class FastDds(DdsWorkload):
 
     def how_to_apply(self, folder: str) -> str:
         path = shlex.quote(str(Path(folder, self.profile_file).absolute()))
-        return f"export FASTDDS_DEFAULT_PROFILES_FILE={path} FASTRTPS_DEFAULT_PROFILES_FILE={path}"
+        return "export " + " ".join(f"{variable}={path}" for variable in self.profile_variable.split())
 
 
 def _fastdds_major(version: object) -> int:
