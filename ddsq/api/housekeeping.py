@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Excluded(NamedTuple):
     ids: list[str]  #: of the results and failures that were excluded, or with `undo` brought back
     left: int  #: how many now count
-    queued: bool  #: whether they are in a queue to be measured again
+    queued: int = 0  #: with `again`, how many tests the campaign now has to run
 
 
 def show(name: str, test: str) -> "Details":
@@ -89,13 +89,14 @@ def exclude(
                 f"none of those is excluded from {name}; `ddsq exclude {name}` lists those that are"
             )
         lift_exclusions(store, name, set(map(history.member, ids)))
-        return Excluded(ids, len(history.rows) - len(excluded) + len(ids), False)
+        return Excluded(ids, len(history.rows) - len(excluded) + len(ids))
     add_exclusion(store, name, set(map(history.member, ids)), reason, again)
-    if again:
-        from ddsq.api.campaigns import queue_missing
+    done = Excluded(ids, len(history.rows) - len({*excluded, *ids}))
+    if not again:
+        return done
+    from ddsq.api.campaigns import queue_missing
 
-        queue_missing(name)
-    return Excluded(ids, len(history.rows) - len({*excluded, *ids}), again)
+    return done._replace(queued=queue_missing(name).remaining)
 
 
 def _chosen(

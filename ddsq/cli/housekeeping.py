@@ -95,7 +95,11 @@ def exclude(
     if len(done.ids) > _IDS_SHOWN:
         print(f"  and {len(done.ids) - _IDS_SHOWN:,} more")
     if done.queued:
-        print(f"Queued again; `ddsq resume {name}` measures them, if no worker is doing so")
+        print(
+            f"{counted(done.queued, 'test')} queued; with no deployment, `ddsq submit` the campaign's file to go on"
+        )
+    elif again:
+        print(f"Nothing is queued: {name} has met its goal, or its file does not ask for these tests")
 
 
 def _list_exclusions(name: str, as_json: bool) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ddsq.cli.output import print_table
 from ddsq.spec.parameters import Role, is_unset
+from ddsq.spec.standard import SUB_COUNT
 from ddsq.spec.units import counted, format_number, format_quantity
 from ddsq.workloads.base import Series
 
@@ -103,6 +104,8 @@ def _print_results(details: "Details") -> None:
     for metric in details.declarations.metrics:
         if details.results.keys().isdisjoint(metric.columns):
             continue
+        if metric.summed and details.settings.get(SUB_COUNT.name) == 1:
+            continue  # the same as the average
         title = f"{metric.name} (not trusted)" if metric.name in details.untrusted else metric.name
         if metric.distribution:
             values = (details.results.get(metric.column(statistic)) for statistic in _STATISTICS)

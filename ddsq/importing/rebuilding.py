@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pandas as pd
@@ -21,7 +22,7 @@ from ddsq.store.schema import Rows
 from ddsq.store.store import Store
 
 #: Runs are turned into a table this many at a time.
-_RUNS_AT_ONCE = 500
+_RUNS_AT_ONCE = 100
 
 
 class Rebuilt(NamedTuple):
@@ -47,30 +48,43 @@ def rebuild(store: Store, name: str, progress: Progress | None = None) -> Rebuil
 
 def _from_raw_output(mender: Mender, progress: Progress | None) -> Iterator[Rows]:
     """Where two files give the same row, the later is a later revision: an import that relabelled it."""
-    store = mender.store
-    files = own_files(store, mender.name, Kind.BUNDLE) + own_files(store, mender.name, Kind.RUN)
-    summaries = []
-    for done, file in enumerate(files, 1):
-        try:
-            if file.kind is Kind.RUN:
-                summaries.append(summarise_run(store.read(file.path), store.where(file.path)))
-            else:
-                yield from _rows_of_bundle(mender, file)
-        except DamagedFileError:
-            mender.give_up(file.path, "nothing can restore raw output; rows that were made from it are kept")
-        except InputError as error:
-            mender.problems.append(
-                f"{file.path} gives no result any more, so its row stays as it was: {error}"
-            )
-        if summaries and (len(summaries) >= _RUNS_AT_ONCE or done == len(files)):
-            summaries.sort(key=lambda summary: summary.run.started_at)
-            declared = ({each.run.workload: each.run.declarations} for each in reversed(summaries))
-            yield _stamped(
-                pd.DataFrame([each.row for each in summaries]), schema.united_by_workload(declared)
-            )
-            summaries = []
+    runs, bundles = (own_files(mender.store, mender.name, kind) for kind in (Kind.RUN, Kind.BUNDLE))
+    batches = [runs[start : start + _RUNS_AT_ONCE] for start in range(0, len(runs), _RUNS_AT_ONCE)]
+    done = 0
+    for batch in (*batches, *([bundle] for bundle in bundles)):
+        if batch[0].kind is Kind.RUN:
+            yield from _rows_of_runs(mender, batch)
+        else:
+            with _unusable_noted(mender, batch[0]):
+                yield from _rows_of_bundle(mender, batch[0])
+        done += len(batch)
         if progress:
-            progress(done, len(files))
+            progress(done, len(runs) + len(bundles))
+
+
+@contextmanager
+def _unusable_noted(mender: Mender, file: StoredFile) -> Iterator[None]:
+    try:
+        yield
+    except DamagedFileError:
+        mender.give_up(file.path, "nothing can restore raw output, but any stored row that it gave is kept")
+    except InputError as error:
+        mender.problems.append(
+            f"{file.path} gives no result any more; any stored row stays as it was: {error}"
+        )
+
+
+def _rows_of_runs(mender: Mender, files: list[StoredFile]) -> Iterator[Rows]:
+    rows, declared = [], []
+    for file in files:
+        with _unusable_noted(mender, file):
+            run, _, row = summarise_run(mender.store.read(file.path), mender.store.where(file.path))
+            rows.append(row)
+            declared.append((run.started_at, {run.workload: run.declarations}))
+    if rows:
+        newest_first = (each for _, each in sorted(declared, key=lambda pair: pair[0], reverse=True))
+        frame = pd.DataFrame(sorted(rows, key=lambda row: row["measured_at"]))
+        yield _stamped(frame, schema.united_by_workload(newest_first))
 
 
 def _stamped(frame: pd.DataFrame, declarations: schema.ByWorkload) -> Rows:

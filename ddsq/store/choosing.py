@@ -24,7 +24,7 @@ Moment = str | datetime | date
 def named(rows: pd.DataFrame, name: str, typed: str) -> pd.DataFrame:
     """The row with this id; else the repeats of the test with this name, or what was imported from this place.
 
-    Raises InputError if there is none.
+    The start of an id will do if only one test has it. Raises InputError if there is none.
     """
     spellings = [typed.strip()]
     with suppress(InputError):
@@ -37,6 +37,14 @@ def named(rows: pd.DataFrame, name: str, typed: str) -> pd.DataFrame:
         ):
             if found.any() and not (column == "source" and spellings[0].lower() == OWN_RUN):
                 return rows[found]
+    begun = rows[rows["result_id"].str.upper().str.startswith(spellings[0].upper())]
+    tests = begun["test"].fillna(begun["result_id"]).unique().tolist()
+    if len(tests) == 1 and spellings[0]:
+        return begun
+    if tests:
+        raise InputError(
+            f"{len(tests):,} tests of {name} start with {typed!r}, such as {' and '.join(tests[:2])}"
+        )
     ids = rows["result_id"].tolist()
     close = get_close_matches(typed, ids[-2000:], 1)
     way_out = (

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ddsq.errors import InputError
-from ddsq.spec.declarations import Declarations, united
+from ddsq.spec.declarations import Declarations
 from ddsq.spec.link import LINK_PARAMETERS, Shaping
 from ddsq.spec.tests import TestNamer
 from ddsq.store import columns
@@ -139,9 +139,9 @@ def _results(frame: pd.DataFrame, declarations: Declarations) -> dict[str, pa.Ar
 
 def column_names(declarations: ByWorkload) -> list[str]:
     """Every column of a dataset, in order."""
-    together = united(list(declarations.values()))
-    parameters = [name for name in together.names if name not in DESCRIPTION]
-    return list(dict.fromkeys((*IDENTITY, *parameters, *DESCRIPTION, *together.statistics)))
+    parameters = (name for each in declarations.values() for name in each.names if name not in DESCRIPTION)
+    results = (column for each in declarations.values() for column in each.statistics)
+    return list(dict.fromkeys((*IDENTITY, *parameters, *DESCRIPTION, *results)))
 
 
 def to_frame(rows: Rows, names: Sequence[str]) -> pd.DataFrame:

@@ -125,6 +125,7 @@ class Mender:
         stored = schema.merged(list(self._whole.values())) if self._whole else None
         counts, pieces = RowCounts(0, 0, 0), [stored] if stored else []
         if fresh:
+            fresh = _under_stored_names(fresh, stored) if stored else fresh
             counts, differing = _compared(stored, fresh)
             if differing.any():
                 pieces.append(self._in_their_places(Rows(fresh.table.filter(differing), fresh.declarations)))
@@ -178,12 +179,23 @@ class Mender:
         parts.delete_part(self.store, part)
 
 
+def _positions(fresh: Rows, stored: Rows) -> pa.ChunkedArray:
+    """Of each fresh row among the stored ones; null for a new one."""
+    return pc.index_in(fresh.table["result_id"], stored.table["result_id"].combine_chunks())
+
+
+def _under_stored_names(fresh: Rows, stored: Rows) -> Rows:
+    """A test keeps the name that it has, though ddsq would name it otherwise today."""
+    names = pc.coalesce(stored.table["test"].take(_positions(fresh, stored)), fresh.table["test"])
+    return Rows(fresh.table.drop_columns("test").append_column("test", names), fresh.declarations)
+
+
 def _compared(stored: Rows | None, fresh: Rows) -> tuple[RowCounts, np.ndarray]:
     """Also which of `fresh` are new, or differ in any column."""
     count = len(fresh.table)
     if not stored:
         return RowCounts(count, count, 0), np.ones(count, bool)
-    positions = pc.index_in(fresh.table["result_id"], stored.table["result_id"].combine_chunks())
+    positions = _positions(fresh, stored)
     is_new = positions.is_null().to_numpy()
     declarations = schema.united_by_workload([fresh.declarations, stored.declarations])
     names = [name for name in conversion.column_names(declarations) if name not in BOOKKEEPING]

@@ -2,6 +2,8 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pyarrow import ArrowException
 
@@ -12,44 +14,61 @@ from ddsq.store.schema import Rows
 from ddsq.store.store import Store
 from ddsq.store.upgrades import is_whole_part, upgraded_part
 
+_MOST_REMEMBERED = 1000
+_declarations_of: dict[Part, schema.ByWorkload] = {}
+
 
 def read_rows(store: Store, part: Part, use_index: bool = True) -> Rows:
     """Raises DamagedFileError, or FileNotFoundError if the part has been merged away."""
     content = parts.read_content(store, part)
+    if part.version > 1:
+        with _damage_noticed(store, part):
+            return Rows(*schema.read_parquet(content))
+    keys = parts.read_index(store, part).keys if use_index else None
+    with _damage_noticed(store, part):
+        table = schema.read_parquet(content)[0]
+        if not is_whole_part(table, keys):
+            raise parts.damaged(store, part.path)
+        return Rows(*upgraded_part(table))
+
+
+@contextmanager
+def _damage_noticed(store: Store, part: Part) -> Iterator[None]:
     try:
-        table, declarations = schema.read_parquet(content)
-        if part.version > 1:
-            return Rows(table, declarations)
-        if is_whole_part(table, parts.read_index(store, part).keys if use_index else None):
-            return Rows(*upgraded_part(table))
-    except FileNotFoundError:
-        raise
+        yield
     except (ArrowException, OSError, ValueError, KeyError):
-        pass
-    raise parts.damaged(store, part.path)
+        raise parts.damaged(store, part.path) from None
 
 
 @functools.lru_cache(maxsize=64)
 def read_outline(store: Store, part: Part) -> Rows:
     """The rows without their results, from the part's index if it has one."""
-    if outline := parts.read_index(store, part).outline:
-        return Rows(*schema.read_parquet(outline))
-    return schema.outline_of(read_rows(store, part))
-
-
-@functools.lru_cache(maxsize=256)
-def read_declarations(store: Store, part: Part) -> schema.ByWorkload:
+    if part.version == 1:
+        return schema.outline_of(read_rows(store, part))
     content = parts.read_index(store, part).outline or parts.read_content(store, part)
-    return (
-        schema.declarations_in_parquet(content) if part.version > 1 else read_rows(store, part).declarations
-    )
+    with _damage_noticed(store, part):
+        return Rows(*schema.read_parquet(content, outline=True))
+
+
+def read_declarations(store: Store, part: Part) -> schema.ByWorkload:
+    """A part never changes and no two have the same name, so this is remembered."""
+    return _declarations_of.get(part) or _remember(part, read_outline(store, part).declarations)
+
+
+def _remember(part: Part, declarations: schema.ByWorkload) -> schema.ByWorkload:
+    if len(_declarations_of) >= _MOST_REMEMBERED:
+        _declarations_of.clear()
+    _declarations_of[part] = declarations
+    return declarations
 
 
 def write_rows(store: Store, name: str, rows: Rows) -> Part:
     ids = rows.table["result_id"].to_pylist()
     outline = schema.to_parquet(schema.outline_of(rows), "zstd") if len(ids) > 1 else b""
     revision, added_ns = schema.latest_revision(rows.table), rows.table["added_ns"][0].as_py()
-    return parts.write_part(store, name, schema.to_parquet(rows), ids, revision, added_ns, outline)
+    part = parts.write_part(store, name, schema.to_parquet(rows), ids, revision, added_ns, outline)
+    _remember(part, rows.declarations)
+    return part
 
 
 def compact(store: Store, name: str) -> None:

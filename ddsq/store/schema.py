@@ -134,15 +134,9 @@ def to_parquet(rows: Rows, compression: str = "snappy") -> bytes:
     return bytes(sink.getvalue())
 
 
-def read_parquet(content: bytes) -> tuple[pa.Table, dict[str, Declarations]]:
+def read_parquet(content: bytes, outline: bool = False) -> tuple[pa.Table, dict[str, Declarations]]:
     """The declarations are empty for a file that has none."""
     file = pq.ParquetFile(pa.BufferReader(content))
-    return file.read(use_threads=False).replace_schema_metadata(), _declared(file.metadata)
-
-
-def declarations_in_parquet(content: bytes) -> dict[str, Declarations]:
-    return _declared(pq.read_metadata(pa.BufferReader(content)))
-
-
-def _declared(footer: pq.FileMetaData) -> dict[str, Declarations]:
-    return declarations_from_json((footer.metadata or {}).get(_METADATA_KEY, b"{}"))
+    declarations = declarations_from_json((file.metadata.metadata or {}).get(_METADATA_KEY, b"{}"))
+    wanted = sorted(outline_names(declarations)) if outline else None
+    return file.read(wanted, use_threads=False).replace_schema_metadata(), declarations

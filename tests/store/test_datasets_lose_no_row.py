@@ -2,17 +2,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import pandas as pd
 import pytest
 
 from ddsq.errors import StoreError
 from ddsq.store import parts
-from ddsq.store.datasets import add_results, count_results, dataset_state, load_dataset
+from ddsq.store.datasets import count_results, dataset_state, load_dataset
 from ddsq.store.store import FolderStore
-
-
-def rows(*ids, value=1.0):
-    return pd.DataFrame({"result_id": list(map(str, ids)), "latency_us_mean": value})
+from tests.store.samples import add
 
 
 def ids(store):
@@ -20,28 +16,28 @@ def ids(store):
 
 
 def test_rows_keep_their_order_through_merges_and_files_stay_few(store):
-    assert add_results(store, "a", rows(100, 99, 100)) == 2
+    assert add(store, [100, 99, 100]) == 2
     for number in range(20):
-        assert add_results(store, "a", rows(number, 99)) == 1
+        assert add(store, [number, 99]) == 1
     assert ids(store) == [100, 99, *range(20)]
     assert len(parts.list_parts(store, "a")) < 10
 
 
 def test_the_state_changes_with_the_rows_and_only_then(store):
-    add_results(store, "a", rows(1, 2))
+    add(store, [1, 2])
     before = dataset_state(store, "a")
-    add_results(store, "a", rows(1, value=5.0))
+    add(store, [1], speed=5.0)
     assert dataset_state(store, "a") == before
-    add_results(store, "a", rows(1, value=7.0), replace=True)
+    add(store, [1], speed=7.0, replace=True)
     assert dataset_state(store, "a") != before
-    assert load_dataset(store, "a")["latency_us_mean"].tolist() == [7, 1]
+    assert load_dataset(store, "a")["speed"].tolist() == [7, 1]
 
 
 def test_racing_writers_and_readers_see_every_row(store):
     def work(worker):
         own = FolderStore(store.root)
         for number in range(worker * 100, worker * 100 + 15):
-            add_results(own, "a", rows(number))
+            add(own, [number])
             assert set(range(worker * 100, number + 1)) <= set(ids(own))
 
     with ThreadPoolExecutor(4) as pool:
@@ -51,11 +47,11 @@ def test_racing_writers_and_readers_see_every_row(store):
 
 def test_a_merge_between_listing_and_reading_loses_nothing(store):
     for number in range(parts.FAN_IN - 1):
-        add_results(store, "a", rows(number))
+        add(store, [number])
 
     class Overtaken(FolderStore):
         def read(self, path):
-            add_results(store, "a", rows(parts.FAN_IN - 1))
+            add(store, [parts.FAN_IN - 1])
             return super().read(path)
 
     assert ids(Overtaken(store.root)) == list(range(parts.FAN_IN))
@@ -68,22 +64,22 @@ def test_a_writer_that_dies_in_a_merge_leaves_no_double(store):
 
     with pytest.raises(KeyboardInterrupt):
         for number in range(parts.FAN_IN):
-            add_results(Dying(store.root), "a", rows(number))
+            add(Dying(store.root), [number])
     assert ids(store) == list(range(parts.FAN_IN))
     assert count_results(store, "a") == parts.FAN_IN
 
 
 def test_a_missing_or_later_dataset_is_named(store):
-    add_results(store, "a", rows(1))
+    add(store, [1])
     with pytest.raises(StoreError, match=r"no dataset named b .* it holds a"):
         load_dataset(store, "b")
-    store.write("datasets/a/parts/v2-1-0-0-0.parquet", b"")
+    store.write("datasets/a/parts/v3-1-0-0-0.parquet", b"")
     with pytest.raises(StoreError, match="later ddsq"):
         load_dataset(store, "a")
 
 
 def test_counting_needs_no_numeric_library(store):
-    add_results(store, "a", rows(1, 2))
+    add(store, [1, 2])
     code = (
         "import sys; from ddsq.store import datasets, runs, store; s = store.store_at(sys.argv[1]); "
         "print(datasets.count_results(s, 'a'), {'numpy', 'pyarrow'} & sys.modules.keys())"
