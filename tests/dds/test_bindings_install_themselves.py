@@ -51,10 +51,9 @@ def test_what_is_missing_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("CYCLONEDDS_HOME", str(tmp_path))
     with pytest.raises(Unfit, match="no libddsc under it"):
         measure("cyclone")
-    monkeypatch.setenv("DDSQ_BINDINGS", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SystemExit, match=r"apt install g\+\+"):
-        libraries.main("fastdds", "--build")
+        libraries.main("fastdds", str(tmp_path), "--build")
     monkeypatch.setattr(libraries, "prefixes", list)
     with pytest.raises(SystemExit, match=r"apt install libfast(rtps|dds)-dev"):
-        libraries.main("fastdds")
+        libraries.main("fastdds", str(tmp_path))

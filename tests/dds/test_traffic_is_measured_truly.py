@@ -114,3 +114,12 @@ def test_participants_on_loopback_listen_nowhere_else(vendor):
     sockets = measure(vendor, workload=workload, rate_hz=10).files["sub_0.sockets"].decode().splitlines()
     assert len(sockets) > 4
     assert [line for line in sockets if "127.0.0.1" not in line and "%lo:" not in line] == []
+
+
+def test_participants_find_each_other_though_their_first_announcements_are_lost():
+    block = "table ip test { chain in { type filter hook input priority 0; ip dscp != 63 drop; }; }"
+    outage = f"PATH=$PATH:/usr/sbin; echo '{block}' | nft -f -; (sleep 2.5; nft delete table ip test) &"
+    workload = wrapped("cyclone", lambda _, command: f"{outage} {command}")
+    run = measure("cyclone", workload=workload, rate_hz=10, link_rate_mbps=100)
+    assert run["delivered_percentage"] == 100
+    assert run["discovery_ms"] < 7000

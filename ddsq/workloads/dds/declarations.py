@@ -113,7 +113,7 @@ CYCLONE = Declarations(
             description="How long a reader waits before it asks again for a message.", search=(1, 10)
         ),
         ASYNCHRONOUS,
-        BATCHING,
+        BATCHING.but(search=(1,)),
         _BYTES.but(
             name="send_window_bytes",
             label="send window",

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 from importlib import resources
 
 from ddsq.spec.endpoint import EndpointSettings
@@ -28,8 +29,15 @@ def python_shell(settings: EndpointSettings, arguments: str) -> str:
     return f'PYTHONPATH={_folder()}"${{PYTHONPATH:+:$PYTHONPATH}}" {shell_path(settings.python)} {arguments}'
 
 
+def _libraries_shell(settings: EndpointSettings, vendor: str) -> str:
+    """DDSQ_BINDINGS, where the worker has it, names another folder on the endpoints for what is compiled."""
+    chosen = os.environ.get("DDSQ_BINDINGS")
+    bindings = shell_path(chosen) if chosen else '"$cache"/bindings'
+    return python_shell(settings, f"-m participant.libraries {vendor} {bindings}")
+
+
 def inspection_shell(settings: EndpointSettings, vendor: str) -> str:
-    return f"test -d {_folder()} && {python_shell(settings, f'-m participant.libraries {vendor}')}"
+    return f"test -d {_folder()} && {_libraries_shell(settings, vendor)}"
 
 
 def installation_shell(settings: EndpointSettings, vendor: str) -> str:
@@ -39,4 +47,4 @@ def installation_shell(settings: EndpointSettings, vendor: str) -> str:
   draft=$(mktemp -d "$cache"/draft.XXXXXX) && mkdir "$draft"/participant &&
   (cd "$draft"/participant && {shell_writing(_sources())} && sync ./*) && mv -T "$draft" {folder} || rm -rf "$draft"
 fi
-{python_shell(settings, f"-m participant.libraries {vendor} --build")}"""
+{_libraries_shell(settings, vendor)} --build"""

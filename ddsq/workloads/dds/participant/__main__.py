@@ -30,6 +30,8 @@ PACED: dict[str, type[Stream]] = {"pub": PacedPublisher, "sub": PacedSubscriber}
 SATURATING: dict[str, type[Stream]] = {"pub": SaturatingPublisher, "sub": SaturatingSubscriber}
 #: How often a participant reports while it measures.
 REPORT_SEC = 0.2
+#: While peers are missing, it announces itself again after so many polls: 0.5 s, if there are two of them.
+ANNOUNCE_POLLS = 250
 #: How long its threads and the library get to stop.
 CLOSING_SEC = 1.5
 
@@ -69,21 +71,25 @@ class Process:
                 stream.open(domain)
             if self._address.startswith("127."):
                 host.keep_to_loopback(self._own_sockets)
-            self._discover(opened_ns)
+            self._discover(domain, opened_ns)
             if self._timeline.started:
                 self._measure()
             self._print_result()
         finally:
             self._close(domain)
 
-    def _discover(self, opened_ns: int) -> None:
+    def _discover(self, domain: Domain, opened_ns: int) -> None:
         """Until the test starts, or it is plain that it will not."""
         plan, timeline = self._plan, self._timeline
-        heard_ns, matched_ns = time.monotonic_ns(), None
+        heard_ns = announced_ns = time.monotonic_ns()
+        matched_ns = None
         while not (timeline.started or timeline.over):
             unmatched = sum(stream.unmatched() for stream in self._streams)
             if not unmatched and matched_ns is None:
                 matched_ns = time.monotonic_ns()
+            if unmatched and time.monotonic_ns() > announced_ns + ANNOUNCE_POLLS * poll_sec(plan) * SECOND_NS:
+                domain.announce()
+                announced_ns = time.monotonic_ns()
             answered = timeline.round_trip_ns
             timeline.exchange(self._status(ready=not unmatched and timeline.clock.settled), poll_sec(plan))
             if timeline.round_trip_ns != answered:

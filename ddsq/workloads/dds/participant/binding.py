@@ -87,5 +87,8 @@ class Domain(Protocol):
 
     def reader(self, name: str, topic: TopicPlan) -> Subscription: ...
 
+    def announce(self) -> None:
+        """Make this participant known to its peers once more."""
+
     def close(self) -> None:
         """Give back what would outlast the process."""

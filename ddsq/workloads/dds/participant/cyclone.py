@@ -76,6 +76,13 @@ class CycloneDomain:
         handle = self.dds.dds_create_reader(self.participant, self._topic(name), self._qos(topic.qos), None)
         return CycloneReader(self, self.checked(handle, "a reader's QoS"), topic.size)
 
+    def announce(self) -> None:
+        """By itself it would wait 8 s or more. It announces at once a participant whose QoS has changed."""
+        qos = c_void_p(self.dds.dds_create_qos())
+        news = os.urandom(8)
+        self.dds.dds_qset_userdata(qos, news, c_size_t(len(news)))
+        self.dds.dds_set_qos(self.participant, qos)
+
     def close(self) -> None:
         """Nothing outlasts the process, and deleting a writer would wait for its readers."""
 

@@ -38,6 +38,9 @@ class FastDdsDomain:
         handle = self._dds.open_reader(self._participant, name.encode(), self._profile(topic))
         return FastDdsReader(self._dds, self._checked(handle, "a reader's QoS"), topic.size)
 
+    def announce(self) -> None:
+        """Fast DDS does that every 3 s by itself."""
+
     def close(self) -> None:
         """Its shared memory would stay in /dev/shm."""
         self._dds.close_participant(self._participant)

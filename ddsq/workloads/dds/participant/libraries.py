@@ -1,6 +1,7 @@
 """Finds a vendor's library on this endpoint, and builds the binding to it if there must be one.
 
-`python -m participant.libraries VENDOR [--build]` prints `version=` and `library=`, or says what is missing.
+`python -m participant.libraries VENDOR BINDINGS_FOLDER [--build]` prints `version=` and `library=`, or says
+what is missing.
 """
 
 from __future__ import annotations
@@ -75,14 +76,13 @@ def fastdds_major(library: str) -> int:
     return 3 if "libfastdds" in os.path.basename(library) else 2
 
 
-def find_fastdds(cache: str, may_build: bool) -> tuple[str, str]:
+def find_fastdds(folder: str, may_build: bool) -> tuple[str, str]:
     found = installed_fastdds()
     if not found:
         sys.exit(f"Fast DDS is missing: `sudo apt install {fastdds_package()} g++`")
     prefix, library = found[0]
     with open(SOURCE, "rb") as source:
         digest = zlib.crc32(source.read() + f"{library} {os.path.getsize(library)}".encode())
-    folder = os.environ.get("DDSQ_BINDINGS") or os.path.join(cache, "bindings")
     binding = os.path.join(folder, f"fastdds-{version_of(library)}-{os.uname().machine}-{digest:08x}.so")
     if may_build and not loads(binding):
         build(prefix, library, binding)
@@ -133,9 +133,8 @@ def build(prefix: str, library: str, binding: str) -> None:
         os.replace(built, binding)
 
 
-def main(vendor: str, *flags: str) -> None:
-    cache = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    version, library = find_cyclone() if vendor == "cyclone" else find_fastdds(cache, "--build" in flags)
+def main(vendor: str, folder: str, *flags: str) -> None:
+    version, library = find_cyclone() if vendor == "cyclone" else find_fastdds(folder, "--build" in flags)
     print(f"version={version}+ddsq{PARTICIPANT_VERSION}\nlibrary={library}")
 
 
