@@ -46,8 +46,6 @@ def run_checks(testbed: Testbed, workload: Workload | None, reboot: bool) -> Ite
         if not healthy or busy or not lock:
             why = "a test is running" if healthy else "mend the failures above first"
             yield Check(testbed.name, "discovery", "skipped", why)
-        elif not usable:
-            yield Check(testbed.name, "discovery", "FAILED", "no workload is on all endpoints; install one")
         else:
             yield from _try_out(testbed, usable, reboot)
     for number, url in enumerate(testbed.notify, 1):
@@ -61,6 +59,13 @@ def _try_out(testbed: Testbed, workloads: Sequence[Workload], reboot: bool) -> I
     check = partial(_check, testbed.name)
     no_reboots = [endpoint.model_copy(update={"reboot": ""}) for endpoint in testbed.endpoints]
     unrebooted = testbed.model_copy(update={"endpoints": no_reboots})
+    shaping = [
+        _check(each.name, "shaping", partial(trial.try_shaping, Endpoint(each, testbed)), "warning")
+        for each in testbed.endpoints
+    ]
+    yield from shaping
+    if not workloads:
+        yield Check(testbed.name, "discovery", "FAILED", "no workload is on all endpoints; install one")
     working = []
     for workload in workloads:
         first = testbed if reboot and workload is workloads[0] else unrebooted
@@ -72,8 +77,9 @@ def _try_out(testbed: Testbed, workloads: Sequence[Workload], reboot: bool) -> I
                 yield check("multicast", partial(trial.try_multicast, unrebooted, workload), "warning")
     # A program of the user's own must also find its peers across the link.
     own = [each for each in working if each.name not in built_in_workloads()]
-    for workload in own or working[:1]:
-        yield check("shaping", partial(trial.try_link, unrebooted, workload), "warning")
+    if all(each.verdict == "ok" for each in shaping) and (testbed.is_local or len(shaping) > 1):
+        for workload in own or working[:1]:
+            yield check("link", partial(trial.try_link, unrebooted, workload), "warning")
 
 
 def _check(subject: str, name: str, probe: Callable[[], str], otherwise: Verdict = "FAILED") -> Check:

@@ -11,8 +11,11 @@ from ddsq.spec.link import Shaping
 from ddsq.spec.parameters import Value
 from ddsq.spec.tests import Test
 from ddsq.testbed.bench import Bench
+from ddsq.testbed.endpoint import Endpoint
 from ddsq.testbed.file import Testbed
 from ddsq.testbed.launch import completed
+from ddsq.testbed.links import LinkError, refusal
+from ddsq.testbed.links.remote import RemoteLink
 from ddsq.testbed.supervisor import Supervisor
 from ddsq.workloads.base import Ending, Order, Workload
 from ddsq.workloads.registry import built_in_workloads
@@ -47,6 +50,30 @@ def try_multicast(testbed: Testbed, workload: Workload) -> str:
     if failure := _failure(testbed, workload, {"multicast": 1, "reliability": 0, "sub_count": subscribers}):
         raise TestbedError(f"{workload.name}: {failure.partition(';')[0]}; let the switch pass multicast")
     return f"{workload.name} carried multicast data between all endpoints"
+
+
+def try_shaping(endpoint: Endpoint) -> str:
+    """Makes a link on the endpoint and removes it. A kernel without netem passes, with what it can do."""
+
+    def make(shaping: Shaping) -> None:
+        if not endpoint.is_local:
+            RemoteLink(shaping).apply(endpoint, TRIAL_SEC)
+            endpoint.clear()
+        elif why := refusal(shaping):
+            raise LinkError(why)
+
+    endpoint.token = secrets.token_hex(8)
+    with closing(endpoint.shell):
+        endpoint.take(lambda: None)
+        try:
+            make(TRIAL_LINK)
+            try:
+                make(Shaping.parse("delay=1ms"))
+            except TestbedError as error:
+                return f"it can limit the rate and lose packets, but no more: {error}"
+        finally:
+            endpoint.clear()
+    return "it can limit the rate, and lose and delay packets"
 
 
 def try_link(testbed: Testbed, workload: Workload) -> str:

@@ -25,10 +25,12 @@ BOOT = """
 mount -t tmpfs -o mode=755 run /run; mkdir /run/sshd; mkfifo -m 666 /run/power
 mount -t sysfs sysfs /sys
 [ ! -e ~/.bashrc ] || mount --bind /dev/null ~/.bashrc
+printf '[ ! -r "%s" ] || . "%s"; eval "$SSH_ORIGINAL_COMMAND"' "$FOLDER/on_login" "$FOLDER/on_login" >/run/login
 cat /proc/sys/kernel/random/uuid >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
 [ ! -e "$FOLDER/on_boot" ] || . "$FOLDER/on_boot"
 "$SSHD" -D -e -f /dev/null -h "$LAB/host_key" -o AuthorizedKeysFile="${KEYS:-$LAB/key.pub}" -o StrictModes=no \
-  -o UsePAM=no -o PidFile=none -o PasswordAuthentication=no -o PermitUserRC=no 2>>"$FOLDER/sshd.log" &
+  -o UsePAM=no -o PidFile=none -o PasswordAuthentication=no -o PermitUserRC=no \
+  -o ForceCommand=". /run/login" 2>>"$FOLDER/sshd.log" &
 cat /run/power >/dev/null & wait $!
 """
 POWER = """
@@ -84,6 +86,10 @@ class Host:
         """Packets vanish, with no reset and no loss of carrier."""
         shell(f"ip link set {self.port} nomaster")
 
+    def flap(self, seconds=0.1):
+        """The cable is pulled for a moment."""
+        shell(f"ip link set {self.port} down; sleep {seconds}; ip link set {self.port} up")
+
     def reconnect(self):
         shell(f"ip link set {self.port} master hub")
 
@@ -106,6 +112,10 @@ class Machine(Host):
     @property
     def boots(self):
         return len((self.folder / "boots").read_text())
+
+    def on_login(self, script):
+        """Shell that each SSH session runs first, as it would a .bashrc: a banner, say."""
+        (self.folder / "on_login").write_text(script)
 
     def is_up(self):
         with suppress(OSError), socket.create_connection((self.address, 22), 1):

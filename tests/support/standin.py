@@ -16,7 +16,9 @@ class Standin:
         self.env = {"STANDIN_DIR": str(folder), "STANDIN_SECOND": str(second), "STANDIN_VERSION": version}
 
     def go_wrong(self, faults):
-        """`faults` maps a data length to crash, hang, truncate, no_marker, no_discovery or licence."""
+        """`faults` maps a data length to crash, hang, truncate, no_marker, no_discovery or licence, or to
+        what spoils only the end: slow_end, hang_at_exit or no_echo.
+        """
         (self.folder / "faults.new").write_text(json.dumps(faults))
         (self.folder / "faults.new").replace(self.folder / "faults.json")
 

@@ -20,6 +20,7 @@ LONGEST_LINE_BYTES = 1000
 _ROW = re.compile(rb" *\d+, *(\d+)(?:, *[\d.]+){6,7} *\r?\n|Packets: *(\d+) .*Packets/s:.*\n")
 _SUMMARY = re.compile(rb" *\d+, *(\d+)(?:, *[\d.]+){4,5} *\r?\n|Length: .*Packets: *(\d+) .*\n")
 _LATENCY = re.compile(r"(?im)^ *\d+(, *[\d.]+){5,}$|^One.way Latency: |^Length: .*Latency")
+_OUT_OF_MESSAGES = "Finishing test..."  # as against "Finishing test due to timer..."
 _NO_ECHO = "No Pong samples have been received"
 _LICENCE = re.compile(
     r"(?im)^.{0,200}(licen[cs]e.{0,200}\b(expired|invalid|not found|error)|No source for Licen).{0,200}"
@@ -65,8 +66,9 @@ def failure(duration_sec: int, participants: Sequence[Participant], ending: Endi
     for name, each in subscribers.items():
         if not each.received:
             return f"{name} received nothing"
-    ran_its_time = (ending.measured_sec or 0) >= duration_sec - UNPRINTED_SEC or any(
-        each.rows >= enough for each in subscribers.values()
+    ran_its_time = any(each.rows >= enough for each in subscribers.values()) or (
+        (ending.measured_sec or 0) >= duration_sec - UNPRINTED_SEC
+        and _OUT_OF_MESSAGES not in both_ends(ending.folder / "pub_0.log")
     )
     for name, each in subscribers.items():
         if each.rows < enough and not (each.has_summary and ran_its_time):

@@ -34,7 +34,7 @@ from ddsq.workloads.perftest.declarations import (
 from ddsq.workloads.perftest.profile import PROFILE_FILE, connext_profile
 
 # -numIter ends a test even with -executionTime, so it is set above what any publisher reaches ...
-MOST_WRITES_PER_SEC, MOST_BYTES_PER_SEC = 3_000_000, 5_000_000_000
+MOST_WRITES_PER_SEC = 3_000_000
 # ... but the first publisher allocates a long for each ping that it allows.
 MOST_PINGS = 20_000_000
 #: A reliable test takes about a round trip to end. The longest seen in real results is 125 s.
@@ -183,6 +183,5 @@ def _pace(test: Test) -> list[object]:
         every = math.ceil(iterations / MOST_PINGS)
         return ["-pubRate", f"{rate}:sleep", "-latencyCount", every, "-numIter", iterations]
     per_write = max(1, batch_bytes(values) // values["datalen_bytes"])
-    rate = min(MOST_WRITES_PER_SEC * per_write, MOST_BYTES_PER_SEC // values["datalen_bytes"])
-    iterations = min(rate * test.duration_sec, MOST_PINGS * test.latency_count * per_write)
+    iterations = per_write * min(MOST_WRITES_PER_SEC * test.duration_sec, MOST_PINGS * test.latency_count)
     return ["-latencyCount", test.latency_count, "-numIter", max(test.latency_count, iterations)]
