@@ -10,35 +10,39 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.timing import timed
 from ddsq.cli.output import print_table
-from ddsq.models.features import as_matrix, configuration_groups, paper_features
+from ddsq.models.encoding import Encoding, configuration_groups
 from ddsq.models.fitting import fit_model
 from ddsq.models.scores import log_error
-from ddsq.search.planning import plan
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.tables.files import parse_configurations, read_table
+from ddsq.search.mapping import model_so_far, plan_map
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.standard import LATENCY_US, PAPER_PARAMETERS
+from ddsq.tables.configurations import parse_configurations
+from ddsq.tables.files import read_table
 from tests.support.needs import REFERENCE, ROOT
 
 SEEDS = range(100, 120)  # the planner was developed on 0 to 23
 HELD_OUT, BATCH, BUDGET = 200, 50, 300
 SCORED = {"latency_us_mean": "mean", "latency_us_50": "p50", "latency_us_99": "p99"}
 COLOURS = {"planned": "#0b62a4", "random": "#c2570c", "forest": "#666"}
+DECLARATIONS = Declarations(parameters=PAPER_PARAMETERS, metrics=(LATENCY_US,))
+PARAMETERS = DECLARATIONS.names
+
+
+def plan(candidates, rows, count):
+    return plan_map(DECLARATIONS, candidates, rows, count, model=model_so_far(DECLARATIONS, rows))
 
 
 def paper_rows():
     table = read_table(REFERENCE / "paper/dataset.csv")
-    return pd.concat([parse_configurations(table), table.filter(regex="^(latency_us|avg)_")], axis=1)
+    return pd.concat([parse_configurations(table, DECLARATIONS), table.filter(like="latency_us_")], axis=1)
 
 
 def replay(rows, seed):
     """Each pick reveals one run of its configuration. The planner sees nothing else."""
-    rng, groups = np.random.default_rng(seed), configuration_groups(as_matrix(rows))
+    rng, groups = np.random.default_rng(seed), configuration_groups(rows[PARAMETERS])
     held = np.isin(groups, rng.choice(groups.max() + 1, HELD_OUT, replace=False))
     unseen, rest = rows[held], rows[~held]
-    runs = (
-        rest.sample(frac=1, random_state=rng)
-        .drop_duplicates(list(PARAMETERS))
-        .sample(frac=1, random_state=rng)
-    )
+    runs = rest.sample(frac=1, random_state=rng).drop_duplicates(PARAMETERS).sample(frac=1, random_state=rng)
 
     def scored(order, tests, predicted):
         errors = {
@@ -47,17 +51,23 @@ def replay(rows, seed):
         return {"seed": seed, "order": order, "tests": tests, **errors}
 
     latency = rest.filter(like="latency_us_").dropna()
-    forest = RandomForestRegressor(random_state=0)
-    forest.fit(paper_features(as_matrix(rest.loc[latency.index])), np.log1p(latency))
-    guesses = pd.DataFrame(
-        np.expm1(forest.predict(paper_features(as_matrix(unseen)))), columns=latency.columns
-    )
+    forest, inputs = RandomForestRegressor(random_state=0), Encoding.of(DECLARATIONS, rows).untransformed
+    forest.fit(inputs(rest.loc[latency.index]), np.log1p(latency))
+    guesses = pd.DataFrame(np.expm1(forest.predict(inputs(unseen))), columns=latency.columns)
     scores, chosen = [scored("forest", len(rest), guesses)], runs[:0]
     for tests in range(BATCH, BUDGET + 1, BATCH):
-        picks = plan(runs[list(PARAMETERS)], chosen, BATCH).configurations
-        chosen = pd.concat([chosen, pd.DataFrame(picks).merge(runs)])
+        picks = plan(runs[PARAMETERS], chosen, BATCH)
+        chosen = pd.concat([chosen, runs.loc[picks.index]])
         for order, seen in (("planned", chosen), ("random", runs[:tests])):
-            scores.append(scored(order, tests, fit_model(seen, "latency_us").predict(unseen)))
+            scores.append(
+                scored(
+                    order,
+                    tests,
+                    fit_model(seen, DECLARATIONS, "latency_us", statistics=("mean", "50", "99")).predict(
+                        unseen
+                    ),
+                )
+            )
     return scores
 
 

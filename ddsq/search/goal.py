@@ -11,6 +11,7 @@ from ddsq.search.points import Points
 from ddsq.search.surrogate import Surrogate
 
 FIRST_TESTS = 3  #: these lie far apart, since a model has nothing to go on
+LEAST_GAIN = 0.03  #: a gain below this share of the results' spread is not worth a test
 MOST_RESULTS = 80  #: of more, the surrogate learns from the best half and a sample of the rest
 MOST_COMPARED = 4000  #: of more candidates, half are those nearest the best result, and half a sample
 MOST_KEPT_APART = (
@@ -19,7 +20,7 @@ MOST_KEPT_APART = (
 
 
 class Outcomes(NamedTuple):
-    """Of the first points, which are those that were tested. A value that is not finite is the worst of all."""
+    """Of the first points, which are those that were tested. A value that is not finite is a test that failed."""
 
     shortfalls: np.ndarray  #: (bounds, tested): 0 or less where a bound is met
     costs: np.ndarray | None = None  #: (tested,). With no cost at all, the goal is the widest margin.
@@ -27,42 +28,54 @@ class Outcomes(NamedTuple):
 
 
 def choose(
-    points: Points, outcomes: Outcomes, running: int, count: int, rng: np.random.Generator
+    points: Points,
+    outcomes: Outcomes,
+    running: int,
+    count: int,
+    rng: np.random.Generator,
+    weights: np.ndarray | None = None,
 ) -> list[int]:
-    """Rows of `points`, the most promising first. These hold the tested, `running` more, and then the candidates."""
+    """Rows of `points`, the most promising first. These hold the tested, `running` more, and then the candidates.
+
+    `weights` say how welcome each point would be, results apart.
+    """
     tested = outcomes.shortfalls.shape[1]
     taken, offered = np.arange(tested + running), np.arange(tested + running, len(points.coordinates))
     count = min(count, len(offered))
     if not count or not len(points.is_category):
         return list(offered[:count].tolist())
-    is_met = (outcomes.shortfalls <= 0).all(axis=0)
     costs = outcomes.costs if outcomes.known_costs is None else outcomes.known_costs[:tested]
-    bounds = list(outcomes.shortfalls)
-    if costs is None or not (is_met & np.isfinite(costs)).any():
-        if bounds:  # first find something that meets them
-            costs = outcomes.shortfalls.max(axis=0)
-            outcomes, bounds = outcomes._replace(known_costs=None), []
+    bounds, known_costs = list(outcomes.shortfalls), outcomes.known_costs
+    is_met = (outcomes.shortfalls <= 0).all(axis=0)
+    if bounds and (costs is None or not (is_met & np.isfinite(costs)).any()):  # first meet them
+        costs, bounds, known_costs = outcomes.shortfalls.max(axis=0), [], None
         is_met = np.ones(tested, bool)
     offered = rng.permutation(offered)
-    if tested < FIRST_TESTS or costs is None or not np.isfinite(costs).any():
+    worked = np.zeros(tested, bool) if costs is None else np.isfinite([costs, *bounds]).all(axis=0)
+    if costs is None or len(taken) < FIRST_TESTS or tested < 2 or not worked.any():
         return _far_apart(points, taken, offered[: max(MOST_COMPARED, count)], count)
 
-    is_met &= np.isfinite(costs)
-    ranked = np.lexsort((np.where(np.isfinite(costs), costs, np.inf), ~is_met))
-    learnt = np.append(ranked[: MOST_RESULTS // 2], rng.permutation(ranked[MOST_RESULTS // 2 :]))[
-        :MOST_RESULTS
-    ]
-    offered = _shortlist(points, ranked[0], offered)
+    ranked = np.lexsort((costs, ~is_met, ~worked))
+    half = MOST_RESULTS // 2
+    learnt = np.append(ranked[:half], rng.permutation(ranked[half:])[:half])
+    results, failures = learnt[worked[learnt]], learnt[~worked[learnt]]
     with threadpool_limits(1):
-        chances = [_Chance(points, learnt, each[learnt], rng) for each in bounds]
-        if outcomes.known_costs is None:
-            gain: _Improvement | _KnownGain = _Improvement(points, learnt, costs[learnt], rng)
+        factors: list[_Factor] = [_Chance(points, results, each[results], rng) for each in bounds]
+        if known_costs is None:
+            factors.append(_Improvement(points, results, costs[results], rng))
+            for row in failures:
+                factors[-1].disappoint(row)
         else:
-            gain = _KnownGain(outcomes.known_costs, ranked[0])
-        return _batch([gain, *chances], taken[tested:], offered, count)
+            gains = np.nan_to_num(known_costs[ranked[0]] - known_costs, nan=-np.inf)
+            factors.append(_Known(np.where(gains > 0, gains, 1e-12 / (1 + np.abs(gains)))))
+        if len(failures):  # apart from the results, since the best often lie just short of where tests fail
+            factors.append(_Chance(points, learnt, np.where(worked[learnt], -1.0, 1.0), rng))
+        if weights is not None:
+            factors.append(_Known(weights))
+        return _batch(factors, taken[tested:], _shortlist(points, ranked[0], offered), count)
 
 
-def _batch(factors: list, running: np.ndarray, offered: np.ndarray, count: int) -> list[int]:
+def _batch(factors: "list[_Factor]", running: np.ndarray, offered: np.ndarray, count: int) -> list[int]:
     """Each pick is taken to disappoint, so that the next goes elsewhere."""
     for row in running.tolist():
         for factor in factors:
@@ -83,33 +96,28 @@ class _Improvement:
     """The expected improvement on the first of `rows`, which is the best."""
 
     def __init__(self, points: Points, rows: np.ndarray, costs: np.ndarray, rng: np.random.Generator) -> None:
-        # Differences among the good results count for more than those among the bad.
-        above_least = _filled(costs) - _filled(costs).min()
-        warped = np.log(above_least + 2 * (np.median(above_least) or above_least.max() or 1))
-        values = warped / (warped.std() or 1)
+        values = costs / (costs.std() or 1)
         self._best, self._surrogate = values[0], Surrogate(points, rows, values, rng)
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         mean, deviation = self._surrogate.predict(rows)
-        room = (self._best - mean) / deviation
+        room = (self._best - LEAST_GAIN - mean) / deviation
         return np.asarray((deviation * (room * ndtr(room) + norm.pdf(room))).mean(axis=0))
 
     def disappoint(self, row: int) -> None:
         self._surrogate.assume(row, max(self._best, self._surrogate.predict(np.array([row]))[0].mean()))
 
 
-class _KnownGain:
-    """The improvement in a cost that is known beforehand. Where there is none, the least loss comes first."""
+class _Known(NamedTuple):
+    """A factor that no test changes."""
 
-    def __init__(self, costs: np.ndarray, best: int) -> None:
-        gains = costs[best] - _filled(costs)
-        self._gains = np.where(gains > 0, gains, 1e-12 / (1 + np.abs(gains)))
+    values: np.ndarray
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        return self._gains[rows]
+        return np.asarray(self.values[rows])
 
     def disappoint(self, row: int) -> None:
-        """No test changes it."""
+        pass
 
 
 class _Chance:
@@ -119,8 +127,7 @@ class _Chance:
         self, points: Points, rows: np.ndarray, shortfalls: np.ndarray, rng: np.random.Generator
     ) -> None:
         # What lies near the bound counts for more than what lies far from it.
-        filled = _filled(shortfalls, at_least=0)
-        warped = np.arcsinh(filled / (np.median(np.abs(filled)) or 1))
+        warped = np.arcsinh(shortfalls / (np.median(np.abs(shortfalls)) or 1))
         self._surrogate = Surrogate(points, rows, warped / (warped.std() or 1), rng)
 
     def at(self, rows: np.ndarray) -> np.ndarray:
@@ -132,11 +139,7 @@ class _Chance:
         self._surrogate.assume(row, mean.mean() + deviation.mean())
 
 
-def _filled(values: np.ndarray, at_least: float = -np.inf) -> np.ndarray:
-    """A test with no result is worse than any with one, and so counts against its neighbours."""
-    finite = values[np.isfinite(values)]
-    worst = max(finite.max(), at_least) + (np.ptp(finite) / 4 or 1)
-    return np.where(np.isfinite(values), values, worst)
+_Factor = _Improvement | _Known | _Chance
 
 
 def _shortlist(points: Points, best: int, offered: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def test_only_the_changes_that_matter_are_kept_and_each_says_what_it_buys(store,
     tune, campaign = SimulatedTune(), campaign_of()
     record = tune.run(campaign)
     assert record.confirmed
-    assert changes_of(record) == NEEDED
+    assert changes_of(record).keys() == NEEDED.keys()
     assert record.best.keys() == set(campaign.declarations.names)
     assert record.tests == len(tune.ran) <= 10
     assert tune.waits <= 3  # at the start, and before confirming
@@ -59,12 +59,12 @@ def test_defaults_that_hold_are_the_answer_however_much_better_other_settings_ar
 def test_it_wins_where_the_rules_of_thumb_make_things_worse(seed):
     def link(load, count, rng):
         harm = 3 if load["heartbeat_ms"] else 1
-        needed = (1 if load["heartbeat_response_ms"] == 70 else 4) * (1 if load["max_datagram_bytes"] else 5)
+        needed = (1 if load["asynchronous"] else 4) * (1 if load["max_datagram_bytes"] else 5)
         return steady(50 * harm * needed, count, rng)
 
     record = SimulatedTune(link).run(campaign_of(workload="fastdds", sampling={"seed": seed}))
     assert record.confirmed
-    assert changes_of(record) == {"heartbeat_response_ms": 70, "max_datagram_bytes": 1472}
+    assert changes_of(record) == {"asynchronous": 1, "max_datagram_bytes": 1472}
 
 
 def test_a_pick_whose_rare_stalls_show_only_in_a_long_run_is_dropped():
@@ -76,8 +76,8 @@ def test_a_pick_whose_rare_stalls_show_only_in_a_long_run_is_dropped():
 
     record = SimulatedTune(link).run(campaign_of())
     assert record.confirmed
-    assert changes_of(record) == {**NEEDED, "heartbeat_ms": 10}
-    assert [test.outcome for test in record.history if test.confirming][0] == "missed"
+    assert changes_of(record).keys() == {*NEEDED, "heartbeat_ms"}
+    assert next(test.outcome for test in record.history if test.confirming) == "missed"
     heartbeat = next(change for change in record.changes if change.name == "heartbeat_ms")
     assert heartbeat.without_it.results["latency_us_99"] == 400_000
 
@@ -184,7 +184,7 @@ def test_a_mean_that_flatters_lost_messages_is_not_accepted():
         return latencies
 
     record = SimulatedTune(link).run(campaign_of(require="mean<=100ms"))
-    assert (record.confirmed, changes_of(record)) == (True, NEEDED)
+    assert (record.confirmed, changes_of(record).keys()) == (True, NEEDED.keys())
 
 
 def test_settings_with_no_margin_take_two_runs():

@@ -9,9 +9,12 @@ from ddsq.search.goal import Outcomes, choose
 from ddsq.search.points import Points
 from ddsq.search.tuning.evidence import TuningEvidence
 from ddsq.search.tuning.problem import Candidate
-from ddsq.search.tuning.rules_of_thumb import usual_advice
+from ddsq.search.tuning.rules_of_thumb import first_guesses
 from ddsq.search.tuning.trials import Grade
 from ddsq.spec.frames import to_frame
+
+#: Each change makes settings less attractive by this factor: it may do harm, and it takes a test to judge.
+WEIGHT_OF_A_CHANGE = 0.8
 
 
 def next_candidate(evidence: TuningEvidence, running: Sequence[Candidate]) -> Candidate | None:
@@ -19,9 +22,9 @@ def next_candidate(evidence: TuningEvidence, running: Sequence[Candidate]) -> Ca
     problem, tried = evidence.problem, evidence.tried
     running = [each for each in dict.fromkeys(running) if each not in tried]
     taken = {*tried, *running}
-    for workload in problem.axes:
-        if (advised := usual_advice(problem, workload, 0)) not in taken:
-            return advised
+    for guesses in zip(*(first_guesses(problem, workload) for workload in problem.axes), strict=True):
+        if guess := next((each for each in guesses if each not in taken), None):
+            return guess
     nearest = evidence.nearest()
     offered = dict.fromkeys(problem.candidates([nearest] if nearest else []))
     fresh = [each for each in offered if each not in taken and _can_run(evidence, each)]
@@ -35,9 +38,10 @@ def next_candidate(evidence: TuningEvidence, running: Sequence[Candidate]) -> Ca
         known_costs = problem.objective.costs(frame)
     elif problem.objective:
         costs = np.array([evidence.cost(each) for each in tried])
+    weights = WEIGHT_OF_A_CHANGE ** np.array([len(each.changes) for each in everything])
     outcomes = Outcomes(shortfalls[np.newaxis], costs, known_costs)
     rng = np.random.default_rng([problem.campaign.sampling.seed, len(taken)])
-    [chosen] = choose(Points.of(problem.declarations, frame), outcomes, len(running), 1, rng)
+    [chosen] = choose(Points.of(problem.declarations, frame), outcomes, len(running), 1, rng, weights)
     return everything[chosen]
 
 
