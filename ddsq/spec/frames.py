@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ddsq.spec.declarations import Configuration, Declarations
-from ddsq.spec.parameters import Parameter, Value
+from ddsq.spec.parameters import Parameter, Value, is_unset
 from ddsq.spec.standard import PAPER_PARAMETERS, WORKLOAD
 
 _ALWAYS_SHOWN = {parameter.name for parameter in PAPER_PARAMETERS}
@@ -64,14 +64,18 @@ def completed(declarations: Declarations, frame: pd.DataFrame) -> pd.DataFrame:
 
 def in_use(declarations: Declarations, frame: pd.DataFrame) -> list[str]:
     """The parameters worth showing: the paper's six, and those that some row has off its default."""
-    used = []
-    for parameter in declarations.parameters:
-        if parameter.name not in frame:
-            continue
-        column, default = frame[parameter.name], default_column(parameter, frame)
-        if parameter.name in _ALWAYS_SHOWN or not same(column, default).all():
-            used.append(parameter.name)
-    return used
+    return [
+        parameter.name
+        for parameter in declarations.parameters
+        if parameter.name in frame and (parameter.name in _ALWAYS_SHOWN or _leaves_default(parameter, frame))
+    ]
+
+
+def _leaves_default(parameter: Parameter, frame: pd.DataFrame) -> bool:
+    column = frame[parameter.name]
+    if parameter.workloads:
+        return not same(column, default_column(parameter, frame)).all()
+    return any((None if is_unset(value) else value) != parameter.default for value in column.unique())
 
 
 def varying(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:

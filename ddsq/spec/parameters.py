@@ -109,7 +109,9 @@ class Parameter(Settings):
 
     def parse(self, typed: object) -> Value:
         """The value that a file, a table or a flag means. Raises InputError. Limits are for `refusal`."""
-        word = VENDOR_DEFAULT if typed is None else plain_word(typed)
+        if typed is None:
+            return self.default
+        word = plain_word(typed)
         if word in self._words:
             exact = self.choices.get(str(typed).strip())  # two choices may differ only in letter case
             return self._words[word] if exact is None else exact

@@ -20,7 +20,7 @@ LEAST_DELIVERED_PERCENTAGE = 99
 
 _COMPARE = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _SIGNS = {"≤": "<=", "≥": ">=", "==": "=", "=<": "<=", "=>": ">="}
-_FORM = re.compile(r"\s*([\w .-]+?)\s*(<=|>=|==|=<|=>|[<>=≤≥])\s*([^<>=\s][^<>=]*)")
+_FORM = re.compile(r"\s*([^<>=≤≥\s][^<>=≤≥]*?)\s*(<=|>=|==|=<|=>|[<>=≤≥])\s*([^<>=\s][^<>=]*)")
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,11 @@ def parse_columns(text: str, declarations: Declarations) -> list[Parameter | Sta
     A percentile may have a p. Alone, as in `p99`, it is of the latency. Raises InputError.
     """
     name = plain_word(text)
-    if found := _find(name, declarations) or _find(name.replace(".", "_"), declarations):
+    if (
+        found := _find(text.strip(), declarations)
+        or _find(name, declarations)
+        or _find(name.replace(".", "_"), declarations)
+    ):
         return [found]
     in_topics = [_find(in_topic(topic, name), declarations) for topic in topics_of(declarations.statistics)]
     if any(in_topics):

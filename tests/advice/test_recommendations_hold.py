@@ -83,7 +83,7 @@ def test_the_search_keeps_to_the_campaign_and_skips_what_cannot_run(lab):
 
 
 def test_an_empty_answer_names_what_blocks_and_the_nearest_misses(lab):
-    easy, fast = "latency_us_mean<=10s", "avg_throughput_mbps_mean>=80"
+    easy, fast = "latency_us_mean<=10s", "avg_throughput_mbps_mean>=80Mbps"
 
     def blockers(*require):
         found = ddsq.recommend("lab", require, UNSEEN)

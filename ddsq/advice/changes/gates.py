@@ -11,7 +11,7 @@ from ddsq.spec.metrics import Statistic
 from ddsq.spec.requirements import parse_columns
 from ddsq.spec.units import PERCENT, format_number, format_quantity, parse_number, quantity
 
-_FORM = re.compile(r"\s*([\w .-]+?)\s*([<>])=?\s*([+-]?)\s*(\.?\d.*?)\s*")
+_FORM = re.compile(r"\s*([^<>\s][^<>]*?)\s*([<>])=?\s*([+-]?)\s*(\.?\d.*?)\s*")
 _POINTS = re.compile(r"\s*(pt|pp|points?)$", re.IGNORECASE)
 
 
