@@ -14,6 +14,9 @@ cache=$own/cache
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
 value() { { read -r line <"$2" && echo "$1=$line"; } 2>/dev/null; return 0; }
+# Silence is taken for a dead machine, and a test's own load can make each step slow.
+sign_of_life() { echo >&2; }
+seconds_up() { read -r up _ </proc/uptime && up=${up%.*}; }
 free_space() { echo "free_kb=$(($(stat -f -c '%a * %S' "$own") / 1000))"; }
 
 make_own_folder() {
@@ -72,10 +75,12 @@ describe() {
 detach() {
   setsid sh "$2" </dev/null >/dev/null 2>&1 &
   true >"$run/.ddsq/$1.$!" || { kill $!; return 1; }
+  sign_of_life
 }
 
 # Arguments: session ids. Prints `process:session` for each live process in them, and for its descendants.
 members() {
+  sign_of_life
   cat /proc/[0-9]*/stat 2>/dev/null | awk -v wanted=" $* " '
     { process = $1; sub(/.*\) /, "") }
     $1 != "Z" { parent[process] = $2; session[process] = $4 }
@@ -121,14 +126,15 @@ kill_sessions() {
   return 0
 }
 
-# Gives the participants about 2 s to write their results. The leader of each only waits to be killed.
+# Gives the participants 2 to 3 s to write their results. The leader of each only waits to be killed.
 ask_to_end() {
   find_sessions session
-  for try in $(seq 40); do
+  asked_at=
+  while seconds_up && [ "$up" -le $((${asked_at:-$up} + 2)) ]; do
     alive=$(members $sessions | awk -F : -v leaders="$recorded " '!index(leaders, " " $1 " ") { print $1 }')
     [ -n "$alive" ] || break
-    [ "$try" != 1 ] || kill -s TERM $alive 2>/dev/null
-    sleep 0.05
+    [ -n "$asked_at" ] || { kill -s TERM $alive 2>/dev/null; seconds_up; asked_at=$up; }
+    sleep 0.03
   done
 }
 

@@ -13,6 +13,8 @@ from ddsq.testbed.errors import UnreachableError
 #: Takes a stream of output piece by piece, so that none has to fit into memory.
 Sink = Callable[[bytes], object]
 CHUNK_BYTES = 1 << 20
+#: This machine cannot be down, only busy.
+LEAST_LOCAL_TIMEOUT_SEC = 120
 
 
 class Shell(Protocol):
@@ -40,7 +42,7 @@ class LocalShell:
             try:
                 with suppress(BrokenPipeError), process.stdin:
                     process.stdin.write(script.encode())
-                _drain(streams, timeout_sec)
+                _drain(streams, max(timeout_sec, LEAST_LOCAL_TIMEOUT_SEC))
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
