@@ -1,5 +1,6 @@
 """Submit, follow and steer campaigns."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -80,7 +81,8 @@ def submit(
         file, campaign = campaign, open_campaign(campaign, name, testbed)
     elif name:
         campaign = campaign.model_copy(update={"name": checked_name(name)})
-    tests = expand(campaign)
+    with _without_garbage_collection():
+        tests = expand(campaign)
     outline = _outline(campaign, tests)
     for warning in outline.warnings:
         log.warning("warning: %s", warning)
@@ -157,6 +159,18 @@ def resume(name: str) -> Status:
 def cancel(name: str) -> Status:
     """Stop the running test too. Results so far are kept."""
     return _steer(name, "cancelled")
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A million tests hold no cycles, and Python would search them for some again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _outline(campaign: Campaign, tests: Sequence[Test]) -> Outline:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ddsq.campaign.campaign import LOCAL
 from ddsq.errors import InputError, QueueError
@@ -22,7 +23,9 @@ from ddsq.queue.upgrade import upgrade_ledger
 from ddsq.spec.declarations import Declarations
 from ddsq.store.records import campaign_names
 from ddsq.store.store import Store, configured_store, local_folder
-from ddsq.testbed.file import read_testbed
+
+if TYPE_CHECKING:
+    from ddsq.testbed.file import Testbed
 
 POLL_SEC = 0.2
 #: How long a command waits for a testbed's worker, which may only just have been started, to declare its workloads.
@@ -87,7 +90,7 @@ class Deployment:
     ) -> dict[str, Declarations]:
         """The workloads of a testbed: from its worker, or without a deployment from its file. Runs nothing."""
         if self.stack:
-            workloads = read_testbed(self._testbed_file(testbed, given, campaign_file)).workloads()
+            workloads = _read_testbed(self._testbed_file(testbed, given, campaign_file)).workloads()
             return {name: workload.declarations for name, workload in workloads.items()}
         deadline = time.monotonic() + DECLARATION_WAIT_SEC
         while (declared := self.ledger.workers.declared(testbed)) is None:
@@ -122,7 +125,7 @@ class Deployment:
         path = given or next((path for path in others if path.is_file()), None)
         if not path:
             raise InputError(f"there is no file for testbed {name}: write {usual[0]}, or pass --testbed FILE")
-        if (found := read_testbed(path).name) != name:
+        if (found := _read_testbed(path).name) != name:
             raise InputError(f"{path} describes testbed {found}, but the campaign asks for {name}")
         return LOCAL if name == LOCAL else path
 
@@ -177,3 +180,10 @@ class Deployment:
 
     def _remembered(self, testbed: str) -> Path:
         return local_folder(self._own_store) / "stack" / f"{testbed}.toml"
+
+
+def _read_testbed(path: Path | str) -> "Testbed":
+    """Most commands need none, and start sooner without its module."""
+    from ddsq.testbed.file import read_testbed
+
+    return read_testbed(path)

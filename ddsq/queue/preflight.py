@@ -5,13 +5,13 @@ from ddsq.campaign.listed import listed_tests
 from ddsq.errors import TestbedError
 from ddsq.spec.declarations import Configuration
 from ddsq.spec.link import LINK_PARAMETERS, Shaping
-from ddsq.testbed.file import read_testbed
 
 
 def check_this_machine(campaign: Campaign, testbed_file: str) -> None:
     """Raises TestbedError for a missing workload or a link that cannot be made: nobody is about to mend it."""
     from ddsq.testbed import links
     from ddsq.testbed.bench import Bench
+    from ddsq.testbed.file import read_testbed
 
     testbed = read_testbed(testbed_file)
     if not testbed.is_local:

@@ -7,7 +7,7 @@ from ddsq.campaign.campaign import Campaign
 from ddsq.campaign.sampling import batch_size, expand, repeated
 from ddsq.errors import InputError
 from ddsq.queue.ledger import Ledger
-from ddsq.queue.ledger.campaigns import REFUSED, STAND_IN, Endings, Submission
+from ddsq.queue.ledger.campaigns import REFUSED, Endings, Submission
 from ddsq.queue.ledger.connection import LEASE_SEC
 from ddsq.queue.shared_store import registered_identity
 from ddsq.spec.standard import BASE_PROFILE
@@ -79,25 +79,23 @@ def _submission(
     if tests is None or (imported and method == "random"):
         tests = expand(campaign, imported)
 
-    submission = Submission(campaign, purpose, [], [], runs_seen=endings.runs)
+    submission = Submission(campaign, purpose, runs_seen=endings.runs)
     if method == "tune":
         counted = ended.tests
         if pending and earlier and earlier.model_dump() == campaign.model_dump():
             submission.tests = [each.test for each in pending.queued]
             submission.give_up_on = {each.test.id: each.give_up_on for each in pending.queued}
-        submission.ranks = range(len(submission.tests))
     elif method == "adaptive":
         counted = [each for each in ended.tests if _lies_in(campaign, each.test)]
         if not (store and campaign.meets_goal(load_error(store, campaign.name))):
             planned = (
                 [each.test for each in pending.queued if _lies_in(campaign, each.test)] if pending else []
             )
-            submission.tests, submission.ranks = _adaptive_queue(campaign, tests, planned, counted, ended)
+            submission.tests, submission.stand_ins = _adaptive_queue(campaign, tests, planned, counted, ended)
     else:
         names = {test.name for test in tests} if ended.tests else set()
         counted = [each for each in ended.tests if each.test.name in names]
         submission.tests = ended.missing(tests) if ended.taken else tests
-        submission.ranks = range(len(submission.tests))
 
     in_store = [each for each in counted if each.id in stored.taken]
     submission.done = [each.id for each in in_store if each.failure is None]
@@ -149,11 +147,11 @@ def _adaptive_queue(
     planned: Sequence[Test],
     counted: Sequence[EndedTest],
     ended: EndedTests,
-) -> tuple[list[Test], list[float]]:
-    """What is left of the budget, with its ranks: unfinished repeats, the planner's choices, then stand-ins."""
+) -> tuple[list[Test], int]:
+    """What is left of the budget: unfinished repeats, the planner's choices, then stand-ins; and how many those are."""
     begun = {test.name: test for test in (*(each.test for each in counted), *planned)}
     chosen = ended.missing(each for test in begun.values() for each in repeated(test, campaign.repeats))
     others = ended.with_free_ids(test for test in stand_ins if test.name not in begun)
     tests = [*chosen, *others][: max(0, len(stand_ins) - len(counted))]
     ahead = len(chosen) if counted else max(len(chosen), batch_size(campaign) * campaign.repeats)
-    return tests, [rank if rank < ahead else STAND_IN + rank for rank in range(len(tests))]
+    return tests, max(0, len(tests) - ahead)

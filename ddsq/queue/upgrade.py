@@ -19,6 +19,7 @@ from ddsq.store.checks import DamagedFileError
 from ddsq.store.run import read_manifest
 
 OLD = "ddsq:1:"
+_OLD_FIRST_STAND_IN = 10**9
 _OLD_PARTS = ("todo", "ended", "failed", "unstored", "attempts", "strikes", "settled", "recent", "training")
 log = logging.getLogger(__name__)
 
@@ -101,16 +102,12 @@ def _carry_over(ledger: Ledger, name: str, settings: dict[str, str]) -> None:
     redis, campaign = ledger.redis, Campaign.model_validate_json(settings["spec"])
     ended, failed = _fields(redis, f"campaign:{name}:ended"), _fields(redis, f"campaign:{name}:failed")
     unstored = {test: token for test, token in ended.items() if token != STORED}
-    ranks = {
-        test.decode(): rank
-        for test, rank in redis.zrange(f"{OLD}campaign:{name}:todo", 0, -1, withscores=True)
-    }
-    ranks |= dict.fromkeys(unstored, 0)
+    todo = redis.zrange(f"{OLD}campaign:{name}:todo", 0, -1)
     submission = Submission(
         campaign,
         "submit",
-        tests=[_test(campaign, test_id) for test_id in ranks],
-        ranks=[max(0, rank) for rank in ranks.values()],
+        tests=[_test(campaign, test_id) for test_id in dict.fromkeys([*unstored, *map(bytes.decode, todo)])],
+        stand_ins=redis.zcount(f"{OLD}campaign:{name}:todo", _OLD_FIRST_STAND_IN, "+inf"),
         done=[test for test in ended if test not in failed and test not in unstored],
         failed={test: reason for test, reason in failed.items() if test not in unstored},
         busy_sec=float(settings["busy_sec"]),

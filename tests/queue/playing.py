@@ -1,10 +1,12 @@
 """Real workers, driven one step at a time in the test's own process, on a bench that only writes files."""
 
+import tomlkit
+
 from ddsq.queue import cpu_worker, testbed_worker
 from ddsq.queue.shared_store import register_store
 from ddsq.queue.worker import TaskFailedError
-from ddsq.testbed import file
 from ddsq.testbed.bench import Attempt
+from ddsq.testbed.file import read_testbed
 from tests.support.output import publisher_csv, subscriber_csv
 
 
@@ -26,7 +28,9 @@ class ScriptedBench:
 class Players:
     def __init__(self, cluster, **testbed):
         self.cluster, self.ledger = cluster, cluster.ledger
-        settings = file.Testbed(name="lab", endpoints=[{"name": "pi", "host": "pi.invalid"}], **testbed)
+        table = {"name": "lab", **testbed, "endpoints": [{"name": "pi", "host": "pi.invalid"}]}
+        (cluster.folder / "lab.toml").write_text(tomlkit.dumps(table))
+        settings = read_testbed(cluster.folder / "lab.toml")
         self.pi = testbed_worker.TestbedWorker(self.ledger, settings, cluster.folder / "pi")
         self.pi.bench = self.bench = ScriptedBench()
         self.spool = self.pi.spool

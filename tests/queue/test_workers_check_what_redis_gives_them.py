@@ -53,7 +53,7 @@ def test_the_producer_learns_a_workload_from_its_worker_and_no_shell_text_crosse
 )
 def test_a_value_that_the_workload_does_not_declare_is_refused(cluster, players, values):
     cluster.submit(campaign_of([100]))
-    [test] = cluster.ledger.redis.hkeys(f"{PREFIX}campaign:c:tests")
+    [test] = cluster.ledger.redis.zrange(f"{PREFIX}campaign:c:todo", 0, -1)
     description = json.dumps([1, 100, {"workload": "perftest", **values}, []])
     cluster.ledger.redis.hset(f"{PREFIX}campaign:c:tests", test, description)
     assert "cannot run" in players.measure()

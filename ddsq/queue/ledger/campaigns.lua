@@ -48,6 +48,7 @@ local function replace_queue(name, staged)
   end
   move(staged .. ':todo', todo)
   move(staged .. ':tests', tests)
+  move(staged .. ':submitted', campaign_key(name, 'submitted'))
   for _, test in ipairs(call('HKEYS', campaign_key(name, 'ended'))) do dequeue(name, test) end
   for _, test in ipairs(call('ZRANGE', campaign_key(name, 'failing'), 0, -1)) do
     local failed = call('SISMEMBER', campaign_key(name, 'failed'), test) == 1
@@ -56,15 +57,16 @@ local function replace_queue(name, staged)
 end
 
 function ops.stage(a)
-  local todo, tests, ranked, described = key('staged', a.staged, 'todo'), key('staged', a.staged, 'tests'), {}, {}
-  for test, rank, description in string.gmatch(ARGV[3], '(%S+) (%S+) ([^\n]+)') do
-    ranked[#ranked + 1], ranked[#ranked + 2] = rank, test
-    described[#described + 1], described[#described + 2] = test, description
+  local todo, submitted = key('staged', a.staged, 'todo'), key('staged', a.staged, 'submitted')
+  local first, ranked = call('RPUSH', submitted, unpack(a.descriptions)) - #a.tests, {}
+  for position, test in ipairs(a.tests) do
+    local rank = first + position - 1
+    if rank >= a.first_stand_in then rank = rank + STAND_IN end
+    ranked[2 * position - 1], ranked[2 * position] = string.format('%d', rank), test
   end
   call('ZADD', todo, unpack(ranked))
-  call('HSET', tests, unpack(described))
   call('EXPIRE', todo, 600)
-  call('EXPIRE', tests, 600)
+  call('EXPIRE', submitted, 600)
 end
 
 function ops.submit(a)
@@ -72,7 +74,7 @@ function ops.submit(a)
   if call('ZCARD', staged .. ':todo') ~= a.count then return false end
   local spec = setting(name, 'spec')
   if (spec and a.purpose == 'reopen') or (a.purpose == 'restore' and spec ~= a.settings.spec) then
-    call('UNLINK', staged .. ':todo', staged .. ':tests')
+    call('UNLINK', staged .. ':todo', staged .. ':submitted')
     return true
   end
   if spec then

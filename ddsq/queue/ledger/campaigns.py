@@ -1,9 +1,10 @@
 """Submitting and steering campaigns."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
 from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
@@ -14,7 +15,7 @@ from ddsq.queue.ledger.connection import Operations, RedisAwayError
 from ddsq.queue.ledger.descriptions import QueuedTest, describe, read_description
 from ddsq.spec.tests import Test
 
-STORED, REFUSED, STAND_IN = "stored", "refused", 10**9  # as in common.lua
+STORED, REFUSED = "stored", "refused"  # as in common.lua
 #: A test's time beyond its duration until the campaign has measured it: starting, or a Pi's reboot too.
 LOCAL_OVERHEAD_SEC, REBOOT_OVERHEAD_SEC = 1, 60
 _TESTS_AT_A_TIME = 2000  # Lua takes 8,000 arguments at most
@@ -44,8 +45,8 @@ class Submission:
     campaign: Campaign
     #: To `restore` corrects the queue of the same campaign, and to `reopen` adds one that the ledger lacks.
     purpose: Literal["submit", "restore", "reopen"]
-    tests: Sequence[Test]
-    ranks: Sequence[float]  #: of each test; the lowest runs first, and from STAND_IN on they are stand-ins
+    tests: Sequence[Test] = ()  #: in the order of running
+    stand_ins: int = 0  #: how many of the last of them a planner may replace
     give_up_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  #: by test id
     done: Sequence[str] = ()  #: ids that have results in the store
     failed: Mapping[str, str] = field(default_factory=dict)  #: reasons, by the ids of failures in the store
@@ -63,27 +64,30 @@ class CampaignOperations(Operations):
         """Add a campaign, or replace its settings and its queue. A pause and any urgent tests stay."""
         campaign, tests = submission.campaign, submission.tests
         columns = tuple(tests[0].configuration) if tests else ()
-        lines = (
-            b"%s %d %s"
-            % (test.id.encode(), rank, describe(test, submission.give_up_on.get(test.id, ()), columns))
-            for test, rank in zip(tests, submission.ranks, strict=True)
-        )
-        plain = {
-            key: value
-            for key, value in vars(submission).items()
-            if key not in ("campaign", "tests", "ranks", "give_up_on")
-        }
-        staged, settings = self._stage(lines), _settings(campaign, tests, columns)
+        sent_apart = ("campaign", "tests", "stand_ins", "give_up_on")
+        plain = {key: value for key, value in vars(submission).items() if key not in sent_apart}
+        staged, settings = self._stage(submission, columns), _settings(campaign, tests, columns)
         if not self._run(
             "submit", name=campaign.name, staged=staged, count=len(tests), settings=settings, **plain
         ):
             raise RedisAwayError("Redis lost the tests while they were being queued; submit again")
 
-    def _stage(self, lines: Iterable[bytes]) -> str:
-        """Upload the tests to keys that vanish if this process does."""
-        staged, remaining = uuid.uuid4().hex, iter(lines)
-        while some := b"\n".join(islice(remaining, _TESTS_AT_A_TIME)):
-            self._run("stage", some, staged=staged)
+    def _stage(self, submission: Submission, columns: tuple[str, ...]) -> str:
+        """Upload the tests to keys that vanish if this process does. Redis adds some while the next are made ready."""
+        staged, tests, give_up_on = uuid.uuid4().hex, submission.tests, submission.give_up_on
+        stage = partial(self._run, "stage", staged=staged, first_stand_in=len(tests) - submission.stand_ins)
+        with ThreadPoolExecutor(1) as sender:
+            sent = None
+            for start in range(0, len(tests), _TESTS_AT_A_TIME):
+                some = {test.id: test for test in tests[start : start + _TESTS_AT_A_TIME]}
+                descriptions = [
+                    describe(test, give_up_on.get(key, ()), columns) for key, test in some.items()
+                ]
+                if sent:
+                    sent.result()
+                sent = sender.submit(stage, tests=list(some), descriptions=descriptions)
+            if sent:
+                sent.result()
         return staged
 
     def names(self) -> list[str]:

@@ -5,7 +5,8 @@
 --   campaigns                   set of names
 --   campaign:N                  hash: settings, state and counters
 --   campaign:N:todo             test id -> rank. A test stays here while it runs, so a crash needs no repair
---   campaign:N:tests            test id -> its configuration, while it is in `todo`
+--   campaign:N:submitted        list: the descriptions of the submitted tests, in the order of their ranks
+--   campaign:N:tests            test id -> its description, for a test of `todo` that was added or claimed since
 --   campaign:N:ended            test id -> the token of its one accepted run, STORED or REFUSED
 --   campaign:N:failed           the ended tests that have no result
 --   campaign:N:unstored         test id -> its configuration, for ended tests that the store still lacks
@@ -28,7 +29,7 @@ local ops, STORED, REFUSED = {}, 'stored', 'refused'
 -- Ranks below zero are urgent. From STAND_IN on they are an adaptive campaign's stand-ins for unplanned tests.
 local URGENT, TO_THE_BACK, STAND_IN = -1, 2e6, 1e9
 local CAMPAIGN_PARTS = {
-  'todo', 'tests', 'ended', 'failed', 'unstored', 'unasked', 'attempts', 'interruptions', 'failing', 'reasons',
+  'todo', 'submitted', 'tests', 'ended', 'failed', 'unstored', 'unasked', 'attempts', 'interruptions', 'failing', 'reasons',
   'training',
 }
 local call = redis.call
@@ -93,14 +94,22 @@ local function notify_if_finished(name)
     (call('HLEN', campaign_key(name, 'ended')) - failed) .. ' tests done, ' .. failed .. ' failed.')
 end
 
+local function description_of(name, test)
+  local rank = call('ZSCORE', campaign_key(name, 'todo'), test)
+  if not rank then return false end
+  return call('HGET', campaign_key(name, 'tests'), test)
+    or call('LINDEX', campaign_key(name, 'submitted'), rank % STAND_IN)
+end
+
 local function dequeue(name, test)
   call('ZREM', campaign_key(name, 'todo'), test)
   call('HDEL', campaign_key(name, 'tests'), test)
+  if call('EXISTS', campaign_key(name, 'todo')) == 0 then call('UNLINK', campaign_key(name, 'submitted')) end
 end
 
 local function clear_queue(name)
   call('ZREMRANGEBYSCORE', campaign_key(name, 'todo'), 0, '+inf')
-  if call('EXISTS', campaign_key(name, 'todo')) == 0 then call('UNLINK', campaign_key(name, 'tests')) end
+  call('UNLINK', campaign_key(name, 'submitted'))
 end
 
 local function stop_early(name, why)

@@ -32,6 +32,7 @@ end
 
 local function send_back(name, test)
   local rank = tonumber(call('ZSCORE', campaign_key(name, 'todo'), test))
+  call('HSET', campaign_key(name, 'tests'), test, description_of(name, test))
   if rank >= 0 then call('ZADD', campaign_key(name, 'todo'), math.min(rank + TO_THE_BACK, STAND_IN - 1), test) end
 end
 
@@ -62,9 +63,8 @@ end
 function ops.has_test(a) return claimable(a) ~= nil end
 
 function ops.queued_test(a)
-  local description = call('HGET', campaign_key(a.campaign, 'tests'), a.test)
-  if not description or not call('ZSCORE', campaign_key(a.campaign, 'todo'), a.test) then return false end
-  return { description, setting(a.campaign, 'columns') }
+  local description = description_of(a.campaign, a.test)
+  return description and { description, setting(a.campaign, 'columns') }
 end
 
 function ops.claim_test(a)
@@ -73,12 +73,13 @@ function ops.claim_test(a)
   local name, test, todo = found.name, found.test, campaign_key(found.name, 'todo')
   call('HDEL', testbed_key(a.testbed), 'since')
   hold(a, name, test)
+  call('HSET', campaign_key(name, 'tests'), test, description_of(name, test)) -- before its rank can change
   -- A stand-in that has started is no longer the planner's to replace.
   if tonumber(call('ZSCORE', todo, test)) >= STAND_IN then call('ZADD', todo, 0, test) end
   local ended = call('HLEN', campaign_key(name, 'ended'))
   return {
     testbed = a.testbed, token = a.token, campaign = name, test = test, scope = setting(name, 'scope'),
-    description = call('HGET', campaign_key(name, 'tests'), test), columns = setting(name, 'columns'),
+    description = description_of(name, test), columns = setting(name, 'columns'),
     base_profiles = cjson.decode(setting(name, 'base_profiles')), retries = tonumber(setting(name, 'retries')),
     attempt = number(campaign_key(name, 'attempts'), test) + 1,
     interruptions = number(campaign_key(name, 'interruptions'), test),

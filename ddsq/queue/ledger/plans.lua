@@ -38,7 +38,7 @@ end
 function ops.pending(a)
   local todo, queued = campaign_key(a.name, 'todo'), {}
   for position, test in ipairs(call('ZRANGEBYSCORE', todo, '-inf', '(' .. STAND_IN)) do
-    queued[position] = { test, call('HGET', campaign_key(a.name, 'tests'), test) }
+    queued[position] = { test, description_of(a.name, test) }
   end
   return {
     queued = queued, unstored = fields(campaign_key(a.name, 'unstored')), columns = setting(a.name, 'columns'),
