@@ -5,7 +5,7 @@ import pytest
 from ddsq import errors
 from ddsq.spec.link import Shaping
 from ddsq.testbed.file import read_testbed
-from ddsq.testbed.links import LinkError, check_endpoint, open_link, remote
+from ddsq.testbed.links import LinkError, commands, open_link, remote
 from tests.links.endpoints import ssh_sides, taken_endpoints
 from tests.links.traffic import chance_margin, mean_tcp_packet_bytes, measure
 from tests.support.lab import open_lab
@@ -102,7 +102,17 @@ def test_the_sudo_rule_allows_every_link_and_little_else(tmp_path):
         taken_endpoints(lab, settings) as endpoints,
     ):
         before = state(lab)
-        assert check_endpoint(endpoints[0])  # asks sudo about netem's commands too
+        # Sudo is only asked about these, so that the kernel need not have netem.
+        interface = commands.Interface("eth0", 1500, {})
+        steps = {"ip link del dev ddsq0"}
+        for label in (
+            "corruption=1%",
+            "rate=1mbit delay=2ms jitter=1ms distribution=normal duplication=1% corruption=1%",
+        ):
+            steps.update(
+                step for step in commands.make(Shaping.parse(label), interface, 22) if "link set" not in step
+            )
+        endpoints[0].run("ask sudo", " && ".join(f"sudo -n -l {step}" for step in steps))
         with ssh_sides(lab, endpoints[:1], "rate=5mbit loss=0.5%"):
             assert "rate 5Mbit" in state(lab)[0]
         assert state(lab) == before
@@ -116,4 +126,5 @@ def test_the_sudo_rule_allows_every_link_and_little_else(tmp_path):
                 endpoints[0].run("ask sudo", f"sudo -n -l {command}")
         endpoints[0].facts["interface"] = "lo"
         with pytest.raises(errors.TestbedError, match="workers/endpoint/sudoers"):
-            check_endpoint(endpoints[0])
+            remote.RemoteLink(Shaping(rate="5mbit")).apply(endpoints[0], lifetime_sec=60)
+        endpoints[0].clear()

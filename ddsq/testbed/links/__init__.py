@@ -11,10 +11,10 @@ from typing import Protocol
 from ddsq.spec.link import Shaping
 from ddsq.testbed.links.base import Link, LinkError
 from ddsq.testbed.links.local import loopback_link, refusal, split_link
-from ddsq.testbed.links.remote import RemoteLink, check_endpoint
+from ddsq.testbed.links.remote import RemoteLink
 from ddsq.testbed.links.shaping import SHELL_FUNCTIONS
 
-__all__ = ["SHELL_FUNCTIONS", "Link", "LinkError", "check_endpoint", "open_link", "refusal"]
+__all__ = ["SHELL_FUNCTIONS", "Link", "LinkError", "open_link", "refusal"]
 
 
 class Linkable(Protocol):
