@@ -1,6 +1,6 @@
 """Measures a `cyclone` campaign to judge models on, and writes its table for `benchmarks.accuracy`.
 
-Run as root: `python -m benchmarks.measuring OUT.csv SEED [RATE]`. With a rate such as 40mbit, the traffic
+Run `python -m benchmarks.measuring OUT.csv SEED [RATE]`. With a rate such as 40mbit, the traffic
 crosses a shaped link between two namespaces; without, it stays on loopback. Keep the machine otherwise idle.
 """
 
@@ -11,7 +11,6 @@ from pathlib import Path
 from ddsq.store.datasets import load_dataset
 from ddsq.tables.files import write_table
 from tests.support.cluster import Cluster, campaign_of
-from tests.support.lab import open_lab
 
 TESTS = 80
 SPACE = {
@@ -24,15 +23,16 @@ SPACE = {
 
 
 def main(output, seed, rate=None):
-    where = {"shaping": {"rate": rate}} if rate else {"testbed": "local"}
+    where = {"shaping": {"rate": rate}} if rate else {}
     sampling = {"method": "spread", "count": TESTS, "seed": int(seed)}
-    campaign = campaign_of([], workload="cyclone", space=SPACE, sampling=sampling, duration_sec=5, **where)
+    campaign = campaign_of(
+        [], testbed="local", workload="cyclone", space=SPACE, sampling=sampling, duration_sec=5, **where
+    )
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_lab(Path(folder, "lab")) as lab,
         Cluster(Path(folder), lease_sec=15) as cluster,
     ):
-        cluster.start_testbed(lab.testbed_file(endpoint={"reboot": False}) if rate else "local")
+        cluster.start_testbed("local")
         cluster.start_cpu()
         cluster.submit(campaign)
         cluster.await_stored(timeout=TESTS * 60)

@@ -86,7 +86,11 @@ def _lay_multicast(domain: Element, multicast: bool) -> None:
             put(domain, "General/AllowMulticast", "spdp")  # for discovery only
         return
     put(domain, "General/AllowMulticast", "true")
-    if not children(domain, "General/Interfaces/NetworkInterface"):
+    if children(
+        domain, "General/NetworkInterfaceAddress"
+    ):  # the older form, which cannot be mixed with the new
+        put(domain, "General/PreferMulticast", "true")
+    elif not children(domain, "General/Interfaces/NetworkInterface"):
         put(domain, "General/Interfaces/NetworkInterface", autodetermine="true")
     for interface in children(domain, "General/Interfaces/NetworkInterface"):
         set_attribute(interface, "prefer_multicast", "true")  # or a single reader gets unicast
@@ -101,8 +105,10 @@ def _lay_sizes(domain: Element, values: Mapping[str, Any]) -> None:
             put(domain, "General/FragmentSize", f"{(size - FRAGMENT_HEADER_BYTES) // 4 * 4:.0f}B")
     # `max` is what it asks for. With no `min`, it starts even where the system grants less.
     if size := values["receive_buffer_bytes"]:
+        remove(domain, "Internal/MinimumSocketReceiveBufferSize")
         put(domain, "Internal/SocketReceiveBufferSize", min="default", max=f"{size:.0f}B")
     if size := values["send_buffer_bytes"]:
+        remove(domain, "Internal/MinimumSocketSendBufferSize")
         put(domain, "Internal/SocketSendBufferSize", min="default", max=f"{size:.0f}B")
     if size := values["send_window_bytes"]:
         put(domain, "Internal/Watermarks/WhcHigh", f"{size:.0f}B")
@@ -131,6 +137,7 @@ def _lay_addresses(domain: Element, addresses: Addresses, multicast: bool) -> No
     remove(
         domain, "Id", "General/NetworkInterfaceAddress", "General/ExternalNetworkAddress", "Discovery/Ports"
     )
+    remove(domain, "General/PreferMulticast")
     interface = put(domain, "General/Interfaces/NetworkInterface", address=addresses.own)
     if multicast:
         interface.attrib.update(multicast="true", prefer_multicast="true")

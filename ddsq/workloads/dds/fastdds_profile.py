@@ -14,8 +14,8 @@ from ddsq.workloads.dds.xml_tree import children, ensure, put, remove, render, t
 #: Any administratively scoped group would do, but for 239.255.0.1, which discovery uses.
 MULTICAST_GROUP = "239.255.1.1"
 TRANSPORTS = {"udp": ("UDPv4",), "shared_memory": ("SHM",), "udp_and_shared_memory": ("UDPv4", "SHM")}
-#: The vendor's own limit on a keyed topic's instances, and how many samples it allocates at the start.
-INSTANCES, ALLOCATED_SAMPLES = 10, 100
+#: The vendor's own limits, and how many samples it allocates at the start.
+INSTANCES, SAMPLES_PER_INSTANCE, ALLOCATED_SAMPLES = 10, 400, 100
 
 
 def fastdds_profile(
@@ -143,16 +143,20 @@ def _lay_topic(profile: Element, topic: TopicPlan) -> None:
     if qos.depth:
         put(history, "depth", qos.depth)
     own_limit = text_at(profile, "topic/resourceLimitsQos/max_samples")
-    if qos.depth or not own_limit.isdigit() or not int(own_limit):
-        # From version 3.5 there is no limit unless one is given.
-        most = qos.depth * INSTANCES or max(qos.max_samples, INSTANCES)
-        limits = put(profile, "topic/resourceLimitsQos")
-        put(limits, "max_samples", most)
-        put(limits, "max_instances", INSTANCES)
-        put(limits, "max_samples_per_instance", most // INSTANCES)
-        put(limits, "allocated_samples", min(most, ALLOCATED_SAMPLES))
+    if qos.depth > SAMPLES_PER_INSTANCE:
+        _put_limits(profile, qos.depth * INSTANCES)
+    elif not qos.depth and not (own_limit.isdigit() and int(own_limit)):
+        _put_limits(profile, max(qos.max_samples, INSTANCES))  # from version 3.5 there is none by default
     if not children(profile, "historyMemoryPolicy"):
         put(profile, "historyMemoryPolicy", "PREALLOCATED_WITH_REALLOC")  # the default from version 2.9
+
+
+def _put_limits(profile: Element, most: int) -> None:
+    limits = put(profile, "topic/resourceLimitsQos")
+    put(limits, "max_samples", most)
+    put(limits, "max_instances", INSTANCES)
+    put(limits, "max_samples_per_instance", most // INSTANCES)
+    put(limits, "allocated_samples", min(most, ALLOCATED_SAMPLES))
 
 
 def _put_duration(profile: Element, path: str, milliseconds: float | None) -> None:

@@ -7,7 +7,7 @@ from ddsq.spec.tests import Test
 from ddsq.spec.units import counted, format_quantity
 from ddsq.workloads.dds.declarations import ONE_FRAME_BYTES
 from ddsq.workloads.dds.output import Outputs
-from ddsq.workloads.dds.participant.plan import SECOND_NS, TopicPlan
+from ddsq.workloads.dds.participant.plan import TopicPlan
 
 SYSCTLS = {"receive": "net.core.rmem_max", "send": "net.core.wmem_max"}
 #: Below this share of the messages, the likely cause is named.
@@ -35,7 +35,7 @@ def notes_on(test: Test, topics: Sequence[TopicPlan], pubs: Outputs, subs: Outpu
                 f"the {direction} buffer was capped at {format_quantity(granted, 'B')} of "
                 f"{format_quantity(asked, 'B')}; `sudo sysctl -w {SYSCTLS[direction]}={asked}` lifts that"
             )
-    measured_sec = pubs[0].result.get("measured_ns", test.duration_sec * SECOND_NS) / SECOND_NS
+    measured_sec = pubs[0].result.get("measured_sec", test.duration_sec)
     if measured_sec < test.duration_sec:
         notes.append(
             f"ended after {measured_sec:.1f} of {test.duration_sec} s: a requirement could no longer be met"
@@ -43,8 +43,8 @@ def notes_on(test: Test, topics: Sequence[TopicPlan], pubs: Outputs, subs: Outpu
     if unmatched := [each for each in (*subs, *pubs) if each.result["unmatched"]]:
         return [*notes, f"{unmatched[0].name} did not find all its peers: {_why_unmatched(test, unmatched)}"]
     for topic in topics:
-        due = sum(each.result["topics"][topic.name]["due"] for each in pubs[: topic.pubs])
-        received = min(each.result["topics"][topic.name]["received"] for each in subs[: topic.subs])
+        due = sum(each.of(topic)["due"] for each in pubs[: topic.pubs])
+        received = min(each.of(topic)["received"] for each in subs[: topic.subs])
         if received < EXPLAINED_BELOW * due:
             causes = "; ".join(_why_missing(test, topic, pubs[: topic.pubs], subs[: topic.subs]))
             came = f"{received:,} of {due:,} {topic.name} messages came".replace("  ", " ")
@@ -65,7 +65,7 @@ def _why_unmatched(test: Test, unmatched: Outputs) -> str:
 
 def _why_missing(test: Test, topic: TopicPlan, pubs: Outputs, subs: Outputs) -> Iterator[str]:
     link = Shaping.of(test.configuration)
-    published = [each.result["topics"][topic.name] for each in pubs]
+    published = [each.of(topic) for each in pubs]
     if unsent := sum(each["due"] - each["sent"] for each in published):
         yield f"publishing fell behind, and {counted(unsent, 'message')} stayed unsent"
 
@@ -81,9 +81,9 @@ def _why_missing(test: Test, topic: TopicPlan, pubs: Outputs, subs: Outputs) -> 
         yield "best effort does not repair what the link loses"
     if topic.qos.depth and any(row[2] for each in subs for row in each.rows[topic.name]):
         yield f"a history depth of {topic.qos.depth} lets newer messages replace those not yet delivered"
-    if topic.qos.reliable and any(each.result["topics"][topic.name]["timed_out"] for each in subs):
+    if topic.qos.reliable and any(each.of(topic)["timed_out"] for each in subs):
         yield "the rest was still queued or unrepaired when the wait after the end ran out"
-    if test.configuration["multicast"] and not all(
-        each.result["topics"][topic.name]["received"] for each in subs
-    ):
+        if test.configuration.get("workload") == "fastdds" and not test.configuration["heartbeat_ms"]:
+            yield "Fast DDS asks what is missing only every 3 s (try heartbeat_ms=10)"
+    if test.configuration["multicast"] and not all(each.of(topic)["received"] for each in subs):
         yield "the network may not carry multicast"

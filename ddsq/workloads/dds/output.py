@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ddsq.errors import InputError
+from ddsq.workloads.dds.participant.plan import TopicPlan
 
 
 class Printout(NamedTuple):
@@ -13,6 +14,10 @@ class Printout(NamedTuple):
         str, list[list[int]]
     ]  #: by topic: the second, running totals, and perhaps latency's mean and worst
     result: dict[str, Any]  #: its last line
+
+    def of(self, topic: TopicPlan) -> Any:
+        """Its result for one topic."""
+        return self.result["topics"][topic.name]
 
 
 Outputs = Sequence[Printout]

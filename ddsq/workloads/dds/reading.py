@@ -14,7 +14,7 @@ from ddsq.workloads.base import Reading, Series
 from ddsq.workloads.dds import declarations
 from ddsq.workloads.dds.notes import granted_buffers, notes_on
 from ddsq.workloads.dds.output import Outputs, Printout, parse_output
-from ddsq.workloads.dds.participant.plan import SECOND_NS, TopicPlan
+from ddsq.workloads.dds.participant.plan import TopicPlan
 from ddsq.workloads.dds.planning import topic_plans
 from ddsq.workloads.perftest.statistics import LOST, MBPS, PAPER_COLUMNS, from_counts, subscriber_statistics
 
@@ -33,7 +33,7 @@ def read_run(vendor: str, test: Test, files: Mapping[str, bytes]) -> Reading:
     pubs = outputs("pub", max(topic.pubs for topic in topics))
     subs = outputs("sub", max(topic.subs for topic in topics))
     reading = Reading(_costs(pubs, subs), notes=notes_on(test, topics, pubs, subs))
-    measured_sec = pubs[0].result.get("measured_ns", test.duration_sec * SECOND_NS) / SECOND_NS
+    measured_sec = pubs[0].result.get("measured_sec", test.duration_sec)
     reading.values[declarations.MEASURED_SEC.name] = measured_sec
     for topic in topics:
         values, series = _read_topic(topic, int(measured_sec), pubs[: topic.pubs], subs[: topic.subs])
@@ -69,8 +69,8 @@ def _costs(pubs: Outputs, subs: Outputs) -> dict[str, float]:
 def _read_topic(
     topic: TopicPlan, seconds: int, pubs: Outputs, subs: Outputs
 ) -> tuple[dict[str, float], list[Series]]:
-    due = sum(each.result["topics"][topic.name]["due"] for each in pubs)
-    received = [each.result["topics"][topic.name]["received"] for each in subs]
+    due = sum(each.of(topic)["due"] for each in pubs)
+    received = [each.of(topic)["received"] for each in subs]
     latency, samples = _paced_latency(topic, subs, due) if topic.rate_hz else _echo_latency(topic, pubs[0])
     by_second = _subscriber_series(topic, seconds, pubs, subs)
     statistics = np.vstack([latency, subscriber_statistics(by_second, topic.subs)])
@@ -88,9 +88,7 @@ def _read_topic(
 
 
 def _paced_latency(topic: TopicPlan, subs: Outputs, due: int) -> tuple[np.ndarray, int]:
-    latencies, count = _expanded(
-        [pair for each in subs for pair in each.result["topics"][topic.name]["latencies"]]
-    )
+    latencies, count = _expanded([pair for each in subs for pair in each.of(topic)["latencies"]])
     never = due * topic.subs - count
     return describe_latencies(
         latencies, len(latencies) + math.ceil(never * len(latencies) / max(count, 1))
@@ -99,7 +97,7 @@ def _paced_latency(topic: TopicPlan, subs: Outputs, due: int) -> tuple[np.ndarra
 
 def _echo_latency(topic: TopicPlan, first: Printout) -> tuple[np.ndarray, int]:
     """Without the first fifth of the test, unless that leaves next to nothing."""
-    result = first.result["topics"][topic.name]
+    result = first.of(topic)
     latencies, count = _expanded(result["latencies"])
     if count < 4:
         latencies, count = _expanded(result["latencies"] + result["warm_up"])
@@ -114,21 +112,23 @@ def _expanded(histogram: list[list[int]]) -> tuple[np.ndarray, int]:
     return nanoseconds[np.searchsorted(np.cumsum(counts), ranks)] / 1000, count
 
 
-def _totals(rows: list[list[int]], column: int, seconds: int) -> np.ndarray:
-    """A running total for each second. A thread that was stuck until the end has printed no more."""
-    totals = [row[column] for row in rows[:seconds]] or [0]
-    return np.pad(np.array(totals, dtype=float), (0, seconds - len(totals)), mode="edge")
+def _totals(rows: list[list[int]], column: int, seconds: int, final: int | None = None) -> np.ndarray:
+    """A running total for each second. Where the rows end early, it is `final`, or else stays as it was."""
+    totals = [row[column] for row in rows[:seconds]]
+    if final is None:
+        final = totals[-1] if totals else 0
+    return np.array(totals + [final] * (seconds - len(totals)), dtype=float)
 
 
 def _subscriber_series(topic: TopicPlan, seconds: int, pubs: Outputs, subs: Outputs) -> np.ndarray:
     """Shape (subscribers, 5, seconds). A gap in the sequence shows a loss only once a later message comes, so
     what was sent is also held against what had come by the very end.
     """
-    sent = np.sum([_totals(each.rows[topic.name], 1, seconds) for each in pubs], axis=0)
+    sent = sum(_totals(each.rows[topic.name], 1, seconds, each.of(topic)["sent"]) for each in pubs)
     series = []
     for each in subs:
         received, skipped = (_totals(each.rows[topic.name], column, seconds) for column in (1, 2))
-        result = each.result["topics"][topic.name]
+        result = each.of(topic)
         lost = skipped if result.get("backlog") else np.maximum(skipped, sent - result["received"])
         rate = np.diff(received, prepend=0)
         series.append([rate * topic.size * 8e-6, rate, lost, np.zeros(seconds), received])

@@ -62,7 +62,7 @@ class DdsWorkload(Workload):
         return installing.installation_shell(settings, self.name)
 
     def remedy(self, settings: EndpointSettings) -> str:
-        return f"{settings.python} must be Python 3.9 or later; `python` in the testbed file names another"
+        return f"{self.name} needs its DDS library there, and {settings.python} to be Python 3.9 or later"
 
     def participants(self, order: Order) -> list[Participant]:
         topics = topic_plans(self.name, order.test.configuration)

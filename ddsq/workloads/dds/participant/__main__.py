@@ -125,7 +125,7 @@ class Process:
         self._result.update(
             cpu_percent=100 * max(0, cpu_share),
             clock_error_ns=clock_error_ns,
-            measured_ns=timeline.length_ns,
+            measured_sec=timeline.length_ns / SECOND_NS,
             drops={name: count - drops[name] for name, count in host.drop_counters().items()},
         )
 
