@@ -1,15 +1,20 @@
 """What a test costs beyond its reboot and its workload, and the worker's memory over many tests.
 
-Run as root: `python -m benchmarks.testbed`. The workload is the Perftest stand-in, on two SSH endpoints.
+Run as root: `python -m benchmarks.testbed`. The workload is the Perftest stand-in, on two SSH endpoints, and
+for the local testbed a program that only sleeps.
 """
 
 import statistics
 import tempfile
+import time
 from itertools import pairwise
 from pathlib import Path
 
+import tomlkit
+
 from ddsq.cli.output import print_table
-from ddsq.store.campaigns import load_failures
+from ddsq.store.records import load_failures
+from tests.support import bench
 from tests.support.cluster import Cluster, campaign_of
 from tests.support.lab import open_lab
 from tests.support.waiting import until
@@ -59,13 +64,31 @@ def memory(lab, cluster):
         print(f"Worker's resident memory after {done} tests: {cluster.resident_mb('pi'):.1f} MB")
 
 
+def local_own_time(folder, tests=9):
+    """Seconds that a run takes beyond those of its programs, which here only sleep."""
+    file = Path(folder, "laptop.toml")
+    program = """sleep 1; echo '{"memory_mb": 1}'"""
+    sleeper = {"name": "sleeper", "publisher": program, "subscriber": program, "metrics": ["memory_mb"]}
+    file.write_text(tomlkit.dumps({"name": "laptop", "workloads": [sleeper]}))
+    for title, link in (("no link", {}), ("a rate and loss", {"link_rate_mbps": 20, "link_loss_percent": 1})):
+        spent = []
+        for _ in range(tests):
+            started = time.monotonic()
+            assert bench.measure(file, "sleeper", **link).failure is None
+            spent.append(time.monotonic() - started - 1)
+        yield f"a local test with {title}", f"{statistics.median(spent):.2f}", f"{max(spent):.2f}"
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         open_lab(Path(folder, "lab"), second=1) as lab,
         Cluster(Path(folder), lease_sec=15) as cluster,
     ):
-        print_table(("ddsq's own time for each test", "Median, s", "Most, s"), list(measure(lab, cluster)))
+        print_table(
+            ("ddsq's own time for each test", "Median, s", "Most, s"),
+            [*local_own_time(folder), *measure(lab, cluster)],
+        )
         print(f"AutoPerf's fixed waits alone come to {AUTOPERF_FIXED_WAITS_SEC} s; it was not run here.")
         memory(lab, cluster)
 

@@ -120,8 +120,8 @@ class Bench:
             return list(self._each(lambda endpoint: step(running[endpoint.name]), used).values())
 
         supervisor.phase("starting")
-        on_each(lambda each: each.start(files[each.endpoint.name], launch.lifetime_sec))
         try:
+            on_each(lambda each: each.start(files[each.endpoint.name], launch.lifetime_sec))
             ending = _follow(launch.watch(), on_each, launch.workload, supervisor, folder)
             supervisor.phase("collecting")
             overflows = on_each(lambda each: each.stop(set(each.commands) <= set(ending.exits)))

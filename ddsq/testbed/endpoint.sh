@@ -136,6 +136,7 @@ ask_to_end() {
     [ -n "$asked_at" ] || { kill -s TERM $alive 2>/dev/null; seconds_up; asked_at=$up; }
     sleep 0.03
   done
+  kill_sessions  # now, while those whose parents have just ended are still known
 }
 
 stop() { find_sessions session watchdog && kill_sessions && rm -f "$run"/.ddsq/session.* "$run"/.ddsq/watchdog.*; }

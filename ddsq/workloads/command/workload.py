@@ -1,6 +1,7 @@
 """Runs a user's own program: values go in through the environment, and JSON lines come out."""
 
 import hashlib
+import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,7 +33,10 @@ class CommandWorkload(JsonLinesReader, Workload):
         """`folder` holds the testbed file. Raises InputError."""
         self.name, self.definition, self.vendor = definition.name, definition, definition.vendor
         self._commands = {"pub": definition.publisher.strip(), "sub": definition.subscriber.strip()}
-        self._files = _read_files(definition.files, folder)
+        paths = [folder / Path(name).expanduser() for name in definition.files]
+        self._files = _read_files(paths)
+        executables = [f"./{path.name}" for path in paths if os.access(path, os.X_OK)]
+        self._make_executable = shlex.join(["chmod", "+x", *executables]) if executables else "true"
         self._vendor = _find_vendor(definition.vendor, built_in)
         parameters = {each.name: each for each in definition.parameters}
         declared = list(definition.parameters)
@@ -56,7 +60,7 @@ class CommandWorkload(JsonLinesReader, Workload):
         lines += [
             'folder=$(mktemp -d "$cache/version.XXXXXX") && cd "$folder" || exit',
             """trap 'rm -rf "$folder"' EXIT""",
-            f"{shell_writing(self._files)} || exit",
+            f"{shell_writing(self._files)} && {self._make_executable} || exit",
             f"said=$(sh -c {shlex.quote(self.definition.version)}) || exit",
             f"""printf 'version=%.100s ({digest})\\n' "$(printf %s "$said" | head -n 1)" """,
         ]
@@ -100,7 +104,7 @@ class CommandWorkload(JsonLinesReader, Workload):
         if self._vendor:
             path = f'"$PWD"/{shlex.quote(self._profile_of(site))}'
             lines += [f"export {variable}={path}" for variable in self._vendor.profile_variable.split()]
-        return "\n".join([*lines, self._commands[participant.side]])
+        return "\n".join([*lines, self._make_executable, self._commands[participant.side]])
 
     def timing(self, order: Order) -> Timing:
         if self.definition.endless:
@@ -155,10 +159,9 @@ def _as_text(value: Value) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _read_files(names: list[str], folder: Path) -> dict[str, str]:
+def _read_files(paths: list[Path]) -> dict[str, str]:
     files = {}
-    for name in names:
-        path = folder / Path(name).expanduser()
+    for path in paths:
         if path.name in files:
             raise InputError(f"two of its files are named {path.name}, and they are copied into one folder")
         files[path.name] = read_text(path)

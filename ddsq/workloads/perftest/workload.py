@@ -96,7 +96,9 @@ class Perftest(Workload):
         usual = Timing()
         if not order.test.configuration["reliability"]:
             return usual
-        return usual._replace(end_sec=usual.end_sec + min(order.test.duration_sec, LONGEST_ROUND_TRIP_SEC))
+        return usual._replace(
+            end_sec=max(usual.end_sec, min(order.test.duration_sec, LONGEST_ROUND_TRIP_SEC))
+        )
 
     def judge(self, order: Order, ending: Ending) -> str | None:
         participants = self.participants(order)
