@@ -45,9 +45,8 @@ def answer(
     given, notes = asked_configurations(asked, declarations)
     unset = {parameter: None in span.listed for parameter, span in newest.range.spans.items()}
     frame = whole_configurations(given, declarations, newest.record["constants"], unset)
-    shown = {*given.columns, *in_use(declarations, frame)} | set(declarations.names) - newest.record[
-        "constants"
-    ][""].keys()
+    varied = set(declarations.names) - set(newest.record["constants"][""])
+    shown = {*given.columns, *in_use(declarations, frame), *varied}
     outside = [model.range.distances(frame) for model in models]
     predicted = pd.concat(
         [

@@ -34,7 +34,7 @@ class AutoRegressor(MetricRegressor):
     """Extra trees and Gaussian processes, around a bottleneck trend where the parameters allow one.
 
     Members weigh more the better they predict held-out configurations. The first statistic leads.
-    With `drop_idle`, parameters that make no difference are left out.
+    `n_estimators` is the number of trees.
     """
 
     _shapes_values = True
@@ -44,17 +44,16 @@ class AutoRegressor(MetricRegressor):
         metric: str | None = None,
         declarations: Declarations | None = None,
         n_estimators: int = 80,
-        drop_idle: bool = True,
     ) -> None:
         super().__init__(metric, declarations)
         self.n_estimators = n_estimators
-        self.drop_idle = drop_idle
 
     def _learn(self, examples: Examples) -> Learnt:
         features = Features.of(Encoding.of(examples.declarations, examples.frame), examples.frame)
         kind = trend_kind(examples, features)
         trend = fitted_trend(examples, features, kind)
-        idle = idle_parameters(features, Residuals.of(examples, features, trend)) if self.drop_idle else []
+        # The processes pass over idle parameters by themselves. Cells of a load pool only once those are gone.
+        idle = idle_parameters(features, Residuals.of(examples, features, trend)) if features.topics else []
         features = features.without(idle)
         if idle:
             trend = fitted_trend(examples, features, kind)

@@ -23,7 +23,6 @@ from ddsq.spec.standard import DATALEN_BYTES
 
 MEMBERS = ("trees", "trees ignoring the trend", "smooth process", "rough process")
 LARGEST_LOG = 60
-FAR_VARIANCE = 0.3  # where the continuation is this unsure, a latency lies half-way to the voters' mean
 
 
 class Opinions(NamedTuple):
@@ -79,9 +78,8 @@ class AutoPredictor:
         for process, weight in zip(self.processes, self.weights[2:], strict=True):
             members.append(process.predict(inputs) if weight else following)
         rough = self.processes[-1]
-        return Opinions(
-            np.array(members), np.abs(squares - mean**2), rough.variance(inputs)[:, None] * rough.deviation**2
-        )
+        unexplained = rough.variance(inputs)[:, None] * rough.deviation**2
+        return Opinions(np.array(members), np.abs(squares - mean**2), unexplained)
 
     def combined(self, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:
         """The members' weighted mean, and its spread in log units."""
@@ -94,16 +92,15 @@ class AutoPredictor:
         return np.maximum(np.expm1(np.minimum(logs, LARGEST_LOG)), self.least) * self.knee
 
     def _carry_on(self, continuation: Continuation, load: Load, opinions: Opinions, logs: np.ndarray) -> None:
-        """Beyond the measured load, `logs` become the median of the trees' two opinions and the continuation."""
+        """Beyond the measured load no weight can be trusted, so `logs` become a median of opinions."""
         share = continuation.share(load)
         rows = np.flatnonzero(share)
-        following, ignoring = opinions.members[:2, rows]
-        carried, variance = continuation.predict(load.take(rows))
+        following, ignoring, smooth, _ = opinions.members[:, rows]
+        carried = continuation.predict(load.take(rows))
         vote = np.clip(carried, np.minimum(following, ignoring), np.maximum(following, ignoring))
-        if self.trend and self.trend.kind == "latency":
-            vote += ((following + ignoring + carried) / 3 - vote) * (variance / (variance + FAR_VARIANCE))[
-                :, None
-            ]
+        # The smooth process is trusted with the level, but not with the shape of the distribution.
+        level = np.median([each[:, :1] for each in (following, ignoring, carried, smooth)], axis=0)
+        vote += (level - vote[:, :1]) * (self.least == 0)
         logs[rows] += share[rows, None] * (vote - logs[rows])
 
 

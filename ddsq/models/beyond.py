@@ -26,24 +26,21 @@ class Continuation:
     ends: np.ndarray  #: (2, 3): the least and the greatest length, publishers and subscribers
     centre: np.ndarray
     typical: np.ndarray  #: (outputs,)
-    points: list[np.ndarray]  #: by regime, as are the rest
+    points: list[np.ndarray]  #: by regime, as are the weights
     weights: list[np.ndarray]
-    whitening: list[np.ndarray]  #: the inverse of the covariance's Cholesky factor
 
     @classmethod
     def fit(cls, load: Load, y: np.ndarray, counts: np.ndarray) -> "Continuation":
         inputs, typical = _inputs(load), np.median(y, axis=0)
         ends = np.array([np.min(load[:3], axis=1), np.max(load[:3], axis=1)])
-        fitted = cls(ends, inputs.mean(axis=0), typical, [], [], [])
+        fitted = cls(ends, inputs.mean(axis=0), typical, [], [])
         shuffled = np.random.default_rng(0).permutation(len(y))
         for regime in range(len(REGIMES)):
             rows = shuffled[load.regime[shuffled] == regime][:MOST_POINTS]
             points = inputs[rows] - fitted.centre
             covariance = _covariance(points, points) + np.diag(NOISE**2 / np.sqrt(counts[rows]))
-            whitening = np.linalg.inv(np.linalg.cholesky(covariance))
             fitted.points.append(points)
-            fitted.weights.append(whitening.T @ (whitening @ (y[rows] - typical)))
-            fitted.whitening.append(whitening.astype(np.float32))
+            fitted.weights.append(np.linalg.solve(covariance, y[rows] - typical))
         return fitted
 
     def share(self, load: Load) -> np.ndarray:
@@ -51,20 +48,14 @@ class Continuation:
         sizes = np.column_stack(load[:3])
         return np.minimum(np.abs(np.log(sizes / np.clip(sizes, *self.ends))).sum(axis=1) / HANDOVER, 1)
 
-    def predict(self, load: Load) -> tuple[np.ndarray, np.ndarray]:
-        """The means (n, outputs) and their variance (n,)."""
-        inputs = _inputs(load) - self.centre
-        means, variance = (
-            np.tile(self.typical, (len(inputs), 1)),
-            SIGNAL**2 + inputs**2 @ SLOPES**2 + LEVEL**2,
-        )
-        for regime in np.unique(load.regime):
-            rows = load.regime == regime
-            covariance = _covariance(inputs[rows], self.points[regime])
-            known = covariance.astype(np.float32) @ self.whitening[regime].T
-            means[rows] += covariance @ self.weights[regime]
-            variance[rows] -= np.einsum("ij,ij->i", known, known)
-        return means, np.maximum(variance, 0)
+    def predict(self, load: Load) -> np.ndarray:
+        """(n, outputs)."""
+        inputs, regimes = _inputs(load) - self.centre, load.regime
+        outputs = np.tile(self.typical, (len(inputs), 1))
+        for regime in np.unique(regimes):
+            rows = regimes == regime
+            outputs[rows] += _covariance(inputs[rows], self.points[regime]) @ self.weights[regime]
+        return outputs
 
 
 def _inputs(load: Load) -> np.ndarray:

@@ -2,8 +2,11 @@
 
 Measure many publishers only with few subscribers, and the reverse: many of both is such a corner. A random
 sample has small empty corners too, which must not count, so each is judged by Fisher's exact test.
+A Sobol sample has large ones, where it lies like a chessboard in a few of its many parameters. Those come
+several at a time, and with no gap in any parameter's values, which is how they are told apart.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +16,12 @@ import numpy as np
 FALSE_ALARMS = 0.02
 CUTS_FOR_PAIRS = 24
 CUTS_FOR_TRIPLES = 5
-MOST_SIDES_FOR_TRIPLES = 250
+MOST_COLUMNS_FOR_TRIPLES = 16
+#: Nearby cuts find the same corners, so a column counts as at most this many separate tests.
+SEPARATE_CUTS = 3
+#: In up to this many parameters, a Sobol sample covers every pair well.
+FEW_PARAMETERS = 8
+WIDE_GAP = 0.15  # as a share of the range
 MOST_CORNERS = 150
 
 
@@ -32,28 +40,52 @@ class Corner:
         return within
 
     def contains(self, other: "Corner") -> bool:
-        theirs = dict(zip(zip(other.columns, other.signs, strict=True), other.cuts, strict=True))
-        own = zip(self.columns, self.signs, self.cuts, strict=True)
-        return all(theirs.get((column, sign), -np.inf) >= cut for column, sign, cut in own)
+        """`other` has the same columns."""
+        return self.signs == other.signs and all(a <= b for a, b in zip(self.cuts, other.cuts, strict=True))
 
 
 def empty_corners(encoded: np.ndarray, parameters: Sequence[str]) -> list[Corner]:
-    """Of two or three parameters, the surest first. `encoded` holds distinct configurations."""
+    """Of two or three parameters. `encoded` holds distinct configurations."""
     owners = np.unique(np.array(parameters, str), return_inverse=True)[1]
     if len(set(parameters)) < 2:
         return []
-    corners: list[Corner] = []
-    for corner in (*_pairs(encoded, owners), *_triples(encoded, owners)):
-        if len(corners) < MOST_CORNERS and not any(each.contains(corner) for each in corners):
-            corners.append(corner)
-    return corners
+    corners, paired = [], []
+    for columns, found in _by_columns(_pairs(encoded, owners)).items():
+        paired.append(set(columns))
+        is_gapped = any(_has_wide_gap(encoded[:, column]) for column in columns)
+        if len(set(parameters)) <= FEW_PARAMETERS or is_gapped or _face_one_way(found):
+            corners += found
+    if len(parameters) <= MOST_COLUMNS_FOR_TRIPLES:
+        for columns, found in _by_columns(_triples(encoded, owners)).items():
+            if _face_one_way(found) and not any(pair < set(columns) for pair in paired):
+                corners += found
+    return corners[:MOST_CORNERS]
+
+
+def _by_columns(corners: Iterator[Corner]) -> dict[tuple[int, ...], list[Corner]]:
+    """Leaving out each that lies within another."""
+    grouped: dict[tuple[int, ...], list[Corner]] = defaultdict(list)
+    for corner in corners:
+        others = grouped[tuple(corner.columns)]
+        if not any(each.contains(corner) for each in others):
+            others[:] = [*(each for each in others if not corner.contains(each)), corner]
+    return grouped
+
+
+def _face_one_way(corners: list[Corner]) -> bool:
+    return all(each.signs == corners[0].signs for each in corners)
+
+
+def _has_wide_gap(values: np.ndarray) -> bool:
+    gaps = np.diff(np.unique(values))
+    return bool(gaps.max() > max(WIDE_GAP, 3 * np.median(gaps)))
 
 
 class _Sides:
     """Each is all that lies to one side of a cut in one column."""
 
     def __init__(self, encoded: np.ndarray, owners: np.ndarray, most_cuts: int) -> None:
-        sides = []
+        sides, self.separate = [], 0
         for column, values in enumerate(encoded.T):
             levels = np.unique(values)
             gaps = np.arange(len(levels) - 1)
@@ -62,48 +94,39 @@ class _Sides:
                 gaps = np.unique(np.searchsorted(levels, quantiles, "right").clip(1, len(gaps)) - 1)
             cuts = (levels[gaps] + levels[gaps + 1]) / 2
             sides += [(column, sign, sign * cut) for sign in (1, -1) for cut in cuts]
+            self.separate += 2 * min(len(cuts), SEPARATE_CUTS)
         self.columns, self.signs, self.cuts = map(np.array, zip(*sides, strict=True))
         self.holds = (encoded[:, self.columns] * self.signs > self.cuts).astype(np.float32)
-        self.owners = owners[self.columns]
+        self.differ = owners[self.columns][:, None] != owners[self.columns]
         self.shared = self.holds.T @ self.holds
 
     def corner(self, *sides: int) -> Corner:
-        return Corner(*(each[list(sides)].tolist() for each in (self.columns, self.signs, self.cuts)))
-
-    def doubts(self, shared: np.ndarray, count: int, allowed: np.ndarray) -> Iterator[tuple[float, int, int]]:
-        """The pairs of sides that share none of `count` rows: the chance of that, times the pair's size."""
-        first, second = np.nonzero(np.triu(allowed & (shared == 0)))
-        a, b = shared[first, first].astype(int), shared[second, second].astype(int)
-        factorials = np.cumsum(np.log(np.maximum(np.arange(count + 1), 1)))
-        log_chance = (
-            factorials[count - a] + factorials[count - b] - factorials[count - a - b] - factorials[count]
-        )
-        doubt = np.exp(log_chance) * a * b / count**2
-        for index in np.flatnonzero((a * b > 0) & (log_chance < np.log(0.05))):
-            yield doubt[index], first[index], second[index]
+        return Corner(*(each[sorted(sides)].tolist() for each in (self.columns, self.signs, self.cuts)))
 
 
-def _pairs(encoded: np.ndarray, owners: np.ndarray) -> list[Corner]:
-    sides, width = _Sides(encoded, owners, CUTS_FOR_PAIRS), encoded.shape[1]
-    limit = FALSE_ALARMS / (width * (width - 1))
-    doubts = sides.doubts(sides.shared, len(encoded), sides.owners[:, None] != sides.owners)
-    return _largest(sides, sorted(each for each in doubts if each[0] < limit))
+def _unlikely_empty(shared: np.ndarray, count: int, allowed: np.ndarray, tests: float) -> np.ndarray:
+    """The pairs of sides that share none of `count` rows, where chance would seldom leave so much empty."""
+    first, second = np.nonzero(np.triu(allowed & (shared == 0)))
+    a, b = shared[first, first].astype(int), shared[second, second].astype(int)
+    factorials = np.cumsum(np.log(np.maximum(np.arange(count + 1), 1)))
+    chance = np.exp(
+        factorials[count - a] + factorials[count - b] - factorials[count - a - b] - factorials[count]
+    )
+    unlikely = (chance < 0.05) & (chance * a * b / count**2 < FALSE_ALARMS / tests)
+    return np.column_stack([first, second])[unlikely]
 
 
-def _triples(encoded: np.ndarray, owners: np.ndarray) -> list[Corner]:
+def _pairs(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
+    sides = _Sides(encoded, owners, CUTS_FOR_PAIRS)
+    for pair in _unlikely_empty(sides.shared, len(encoded), sides.differ, sides.separate**2 / 4):
+        yield sides.corner(*pair)
+
+
+def _triples(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
     """Those that are empty although each pair in them was measured."""
-    sides, width = _Sides(encoded, owners, CUTS_FOR_TRIPLES), encoded.shape[1]
-    if len(sides.cuts) > MOST_SIDES_FOR_TRIPLES:
-        sides = _Sides(encoded, owners, 1)
-    limit = FALSE_ALARMS / (8 * width**3)
-    measured = (sides.shared > 0) & (sides.owners[:, None] != sides.owners)
-    found = []
-    for third in range(min(len(sides.cuts), MOST_SIDES_FOR_TRIPLES)):
-        rows = sides.holds[sides.holds[:, third] > 0]
-        doubts = sides.doubts(rows.T @ rows, len(rows), measured & measured[third] & measured[:, [third]])
-        found += [(*each, third) for each in doubts if each[0] < limit]
-    return _largest(sides, sorted(found))
-
-
-def _largest(sides: _Sides, found: list[tuple]) -> list[Corner]:
-    return [sides.corner(*each[1:]) for each in found[: 20 * MOST_CORNERS]]
+    sides = _Sides(encoded, owners, CUTS_FOR_TRIPLES)
+    measured = (sides.shared > 0) & sides.differ
+    for third, within in enumerate(sides.holds.T):
+        rows, allowed = sides.holds[within > 0], measured & measured[third] & measured[:, [third]]
+        for pair in _unlikely_empty(rows.T @ rows, len(rows), allowed, 10 * sides.separate**3):
+            yield sides.corner(*pair, third)

@@ -99,8 +99,14 @@ class MetricRegressor(RegressorMixin, BaseEstimator):
             return self.declarations, names
         if not named and _could_be_the_papers(frame):
             frame = frame.set_axis([each.name for each in PAPER_PARAMETERS], axis=1)
-        parameters = tuple(_guessed(index, column) for index, (_, column) in enumerate(frame.items()))
-        return Declarations(parameters=parameters), [each.name for each in parameters]
+        guessed = _guessed_declarations(frame)
+        return guessed, guessed.names
+
+
+def _guessed_declarations(frame: pd.DataFrame) -> Declarations:
+    """A parameter for each column: the standard one of its name if the values fit, or else `x0`, `x1` and so on."""
+    columns = (column for _, column in frame.items())
+    return Declarations(parameters=tuple(_guessed(index, column) for index, column in enumerate(columns)))
 
 
 def _could_be_the_papers(frame: pd.DataFrame) -> bool:
@@ -109,10 +115,14 @@ def _could_be_the_papers(frame: pd.DataFrame) -> bool:
         return False
     columns = (column.unique().tolist() for _, column in frame.items())
     return all(
-        value % 1 == 0 and parameter.refusal(value) is None
+        _fits(parameter, value)
         for parameter, values in zip(PAPER_PARAMETERS, columns, strict=True)
         for value in values
     )
+
+
+def _fits(parameter: Parameter, value: float) -> bool:
+    return (parameter.type == "number" or value % 1 == 0) and parameter.refusal(value) is None
 
 
 def _guessed(index: int, column: pd.Series) -> Parameter:
@@ -121,9 +131,8 @@ def _guessed(index: int, column: pd.Series) -> Parameter:
     values = column.dropna().astype(float)
     if column.name in STANDARD.names:
         standard = STANDARD.parameter(str(column.name))
-        if standard.type == "number" or (values % 1 == 0).all():
-            if all(standard.refusal(value) is None for value in values.unique().tolist()):
-                return standard
+        if all(_fits(standard, value) for value in values.unique().tolist()):
+            return standard
     positive = values[values > 0]
     is_wide = (values >= 0).all() and positive.max() >= LOG_SCALE_FACTOR * positive.min()
     # Numbers drawn evenly from 0 to 1 span a large factor too, but most of them lie near the top.

@@ -89,7 +89,7 @@ def _combinations(asked: Mapping[str, Any], declarations: Declarations) -> pd.Da
     frame = pd.DataFrame(index=[0])
     for parameter, axis in axes.items():
         frame = frame.merge(typed_column(parameter, list(axis)).to_frame(parameter.name), how="cross")
-    return parse_configurations(frame, declarations) if axes else frame
+    return parse_configurations(frame, declarations, "the configurations") if axes else frame
 
 
 def _axis(parameter: Parameter, typed: Any, declarations: Declarations) -> Axis:
@@ -99,21 +99,17 @@ def _axis(parameter: Parameter, typed: Any, declarations: Declarations) -> Axis:
         )
     if typed in parameter.choices:
         return [parameter.choices[typed]]
-    [constraint] = parse_requirements(f"{parameter.name}={typed}", declarations)[1]
+    # A question is no test, so a workload's own limits do not bind it.
+    parameter = parameter.but(min=None, max=None, reserved=None)
+    [constraint] = parse_requirements(f"{parameter.name}={typed}", Declarations(parameters=(parameter,)))[1]
     if constraint.listed:
         return constraint.listed
     low, high = constraint.low, constraint.high
     if low > high:
         raise InputError(f"no value lies in {typed}")
-    for end in (low, high):
-        parameter.checked(end)
     if parameter.type != "integer" or high - low < MOST_WHOLE_NUMBERS:
-        values = between(parameter, low, high, coarse=True)
-    else:
-        values = in_order(
-            [round(each) for each in between(parameter.but(type="number"), low, high, coarse=True)]
-        )
-    return [value for value in values if not parameter.refusal(value)]
+        return between(parameter, low, high, coarse=True)
+    return in_order([round(each) for each in between(parameter.but(type="number"), low, high, coarse=True)])
 
 
 def whole_configurations(

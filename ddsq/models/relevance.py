@@ -14,6 +14,7 @@ from ddsq.models.residuals import Residuals
 
 #: An idle parameter can go without raising any statistic's leave-one-out error by more than this share.
 TOLERANCE = 0.02
+OVERFIT = 3  # over the number of rows: the further share that a kernel gains from any parameter by chance
 #: A value that fewer tests had cannot be shown to be idle.
 FEWEST_TESTS = 5
 MOST_POINTS = 400
@@ -32,7 +33,7 @@ def idle_parameters(features: Features, residuals: Residuals) -> list[str]:
     kernel, owners = process.kernel, names[process.kernel.ramps.column]
     heights = kernel.ramps.heights(inputs)
     outputs = warped(np.clip((y - process.mean) / process.deviation, *process.ends), kernel.power)
-    allowed = _errors(kernel, heights, outputs) * (1 + TOLERANCE)
+    allowed = _errors(kernel, heights, outputs) * (1 + TOLERANCE + OVERFIT / len(y))
     idle: list[str] = []
     for name in sorted(suspects, key=lambda name: kernel.gains[owners == name].sum()):
         kept = ~np.isin(owners, [*idle, name])

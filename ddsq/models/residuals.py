@@ -14,7 +14,6 @@ from ddsq.models.regression import Examples
 from ddsq.models.scale import topic_of
 from ddsq.models.trend import KINDS, Trend
 from ddsq.spec.parameters import Role
-from ddsq.spec.standard import MULTICAST
 
 NEIGHBOURS = 4  # the cell itself among them
 STALL = 2.5  # in log units above the neighbours
@@ -92,12 +91,9 @@ def _noise(logs: np.ndarray, cell: np.ndarray) -> np.ndarray:
 
 def _differ_only_in_load(features: Features) -> bool:
     """If settings or links differ too, a latency far above its neighbours' may well be their doing."""
-    varied = map(
-        features.encoding.declarations.parameter, set(features.encoding.parameters) - {MULTICAST.name}
-    )
-    return len(features.topics) == 1 and all(
-        each.role is Role.LOAD or each.name in features.load_parameters for each in varied
-    )
+    others = set(features.encoding.parameters) - features.load_parameters
+    roles = {features.encoding.declarations.parameter(name).role for name in others}
+    return len(features.topics) == 1 and roles <= {Role.LOAD}
 
 
 def _without_stalls(load: Load, middles: np.ndarray, counts: np.ndarray) -> np.ndarray:

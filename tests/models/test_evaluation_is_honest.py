@@ -8,7 +8,7 @@ from sklearn import metrics
 import ddsq
 from ddsq.models import fitting
 from ddsq.models.scores import log_error, paper_scores, repeat_noise
-from ddsq.store.columns import RESULT_COLUMNS
+from ddsq.spec.standard import LATENCY_US
 from tests.support.output import simulated_table
 
 pytestmark = pytest.mark.usefixtures("inline_jobs")
@@ -38,12 +38,11 @@ def test_log_error_skips_measured_zeros_but_punishes_predicted_ones():
 
 
 def test_noise_compares_only_repeats():
-    x = np.array([[1, 1, 1, 0, 0, 0]] * 2 + [[2, 1, 1, 0, 0, 0]])
-    assert repeat_noise(x, np.array([1, np.e, 1000])) == pytest.approx(1)
+    assert repeat_noise(np.array([0, 0, 1]), np.array([1, np.e, 1000])) == pytest.approx(1)
 
 
 def test_no_fit_sees_a_repeat_of_a_test_row_or_a_row_outside(monkeypatch):
-    repeats = ROWS.assign(**{name: ROWS[name] * 1.1 for name in RESULT_COLUMNS if "latency" in name})
+    repeats = ROWS.assign(**{name: ROWS[name] * 1.1 for name in LATENCY_US.columns})
     ddsq.import_results(pd.concat([ROWS, repeats]), "lab")
     seen, fit = [], fitting.fit_model
     monkeypatch.setattr(fitting, "fit_model", lambda rows, *rest: seen.append(rows) or fit(rows, *rest))
@@ -66,7 +65,8 @@ def test_rows_that_hold_a_zero_are_scored_too():
 
 def test_results_that_arrive_meanwhile_change_nothing_and_no_scratch_is_left(store):
     ddsq.import_results(ROWS, "lab")
-    store.write("scratch/1000-abandoned.parquet", b"")
+    store.write(f"scratch/1000-{32 * 'a'}-abandoned.parquet", b"")
+    store.write("scratch/2024-my-notes.txt", b"")
     calm = ddsq.evaluate("lab", **QUICK)
 
     def arrive(done, total):
@@ -74,7 +74,7 @@ def test_results_that_arrive_meanwhile_change_nothing_and_no_scratch_is_left(sto
 
     pd.testing.assert_frame_equal(ddsq.evaluate("lab", **QUICK, progress=arrive), calm)
     assert set(calm["split"]) == {"interpolation", "extrapolation"}
-    assert store.names("scratch") == []
+    assert store.names("scratch") == ["2024-my-notes.txt"]
 
 
 @pytest.mark.parametrize(
