@@ -12,6 +12,12 @@ ALL = (
     "recommending",
     "accuracy",
     "planning",
+    "comparing",
+    "sweeps",
+    "searching",
+    "native",
+    "links",
+    "tuning",
     "soak",
 )
 

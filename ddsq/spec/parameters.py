@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ddsq.errors import InputError
 from ddsq.spec.names import COLUMN_PATTERN, plain_word
 from ddsq.spec.settings import Settings, plain
-from ddsq.spec.units import format_quantity, parse_number
+from ddsq.spec.units import format_exactly, parse_number
 
 #: None is the vendor's default, or stands for a parameter that the test's workload lacks. In a frame it is null.
 Value: TypeAlias = int | float | str | None
@@ -170,7 +170,7 @@ class Parameter(Settings):
             return next((name for name, choice in self.choices.items() if choice == value), str(value))
         if value == 0 and self.zero_means:
             return self.zero_means
-        return format_quantity(value, self.unit, digits=10)
+        return format_exactly(value, self.unit)
 
 
 def is_unset(value: Any) -> bool:

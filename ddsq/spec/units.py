@@ -116,6 +116,17 @@ def format_quantity(number: float | None, unit: str, digits: int = 3) -> str:
     return f"{format_number(number, digits)} {unit}".rstrip()
 
 
+def format_exactly(number: float, unit: str) -> str:
+    """Like `format_quantity`, for a value that was chosen and not measured: `300 KB`, `4 MiB`, `1,472 B`."""
+    exact = format_quantity(number, unit, digits=10)
+    if unit != "B" or exact == format_quantity(number, unit):
+        return exact
+    for binary in ("GiB", "MiB", "KiB"):
+        if number % BYTES[binary.lower()] == 0:
+            return f"{number / BYTES[binary.lower()]:g} {binary}"
+    return f"{number:,.10g} B"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as `1 test` or `1,200 tests`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
