@@ -18,13 +18,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.timing import timed
-from ddsq.cli.output import print_table
-from ddsq.spec.configuration import parse_test
-from ddsq.store.columns import RESULT_COLUMNS, SETTINGS
+from ddsq.importing.layout import Label
+from ddsq.importing.raw_output import read_raw_output
+from ddsq.importing.rows import ImportOptions
 from ddsq.store.datasets import add_results, load_dataset
 from ddsq.store.store import FolderStore
-from ddsq.workloads.perftest.measurement import measure_files
+from ddsq.store.upgrades import released_declarations
+from ddsq.workloads.perftest.statistics import PAPER_COLUMNS
 from tests.support.needs import REFERENCE
 
 COPIES = 10
@@ -38,7 +38,8 @@ PEAK_MEMORY = (
 def one_core(folders):
     """Seconds for the bare parse and for all 260 statistics, from bytes in memory."""
     tests = {
-        parse_test(folder.name): {f.name: f.read_bytes() for f in folder.iterdir()} for folder in folders
+        Label(folder.name, folder.name, 1, raw=True): {f.name: f.read_bytes() for f in folder.iterdir()}
+        for folder in folders
     }
     bodies = [
         b"".join(re.findall(rb"(?m)^ *\d+,.*\n", content.partition(b"Summary")[0]))
@@ -49,7 +50,9 @@ def one_core(folders):
     bare = timed(
         lambda: [pyarrow.csv.read_csv(pa.BufferReader(body), options).num_rows for body in bodies], tries=5
     )
-    return bare, timed(lambda: [measure_files(test, files) for test, files in tests.items()], tries=5)
+    return bare, timed(
+        lambda: [read_raw_output(test, files, ImportOptions()) for test, files in tests.items()], tries=5
+    )
 
 
 def command(source, store):
@@ -115,12 +118,13 @@ def importing(scratch):
 def growing(store, size):
     """Milliseconds to add one result, merges included, and to load them all."""
     frame = pd.DataFrame(
-        np.random.default_rng(1).random((size + 128, len(RESULT_COLUMNS))), columns=RESULT_COLUMNS
+        np.random.default_rng(1).random((size + 128, len(PAPER_COLUMNS))), columns=PAPER_COLUMNS
     )
-    frame = frame.assign(result_id=frame.index.astype(str), **dict.fromkeys(SETTINGS, 1))
+    frame = frame.assign(result_id=frame.index.astype(str), duration_sec=1, latency_count=1)
+    declarations = {"perftest": released_declarations("perftest")}
     for start in range(0, size, 1000):
-        add_results(store, "a", frame[start : min(start + 1000, size)])
-    times = [timed(add_results, store, "a", frame[n : n + 1]) for n in range(size, len(frame))]
+        add_results(store, "a", frame[start : min(start + 1000, size)], declarations)
+    times = [timed(add_results, store, "a", frame[n : n + 1], declarations) for n in range(size, len(frame))]
     figures = statistics.median(times), statistics.mean(times), timed(load_dataset, store, "a", tries=5)
     return f"{size:,}", *(f"{seconds * 1000:.1f}" for seconds in figures)
 

@@ -116,5 +116,9 @@ def convert(config: str | Path, folder: str | Path, force: bool = False) -> "Con
     A file that is there with other content is an InputError, unless `force`.
     """
     from ddsq.autoperf.conversion import convert_config
+    from ddsq.queue.consent import trust_testbed
 
-    return convert_config(Path(config), Path(folder), force)
+    converted = convert_config(Path(config), Path(folder), force)
+    for path in converted.testbeds:
+        trust_testbed(path)  # it holds no command
+    return converted

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ddsq.errors import InputError
-from ddsq.spec.settings import MAX_FILE_BYTES, plain
+from ddsq.spec.settings import plain, read_text
 
 
 class Section:
@@ -40,17 +40,6 @@ def safe_name(text: object) -> str:
     """As AutoPerf names a campaign's folder: with `_` for what a name cannot hold."""
     letters = unicodedata.normalize("NFKD", str(text).strip()).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9._-]", "_", letters).lstrip("._-")[:90]
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
 def read_config(path: Path) -> list[Section]:

@@ -11,7 +11,7 @@ import tomlkit
 from ddsq.autoperf.config import Section, read_config, safe_name
 from ddsq.autoperf.network import convert_machines, convert_noise
 from ddsq.autoperf.sampling import convert_sampling
-from ddsq.campaign.file import Campaign
+from ddsq.campaign.file import parse_campaign
 from ddsq.errors import InputError
 from ddsq.files import write_whole
 from ddsq.spec.settings import validate
@@ -53,7 +53,7 @@ def convert_config(config: Path, folder: Path, force: bool = False) -> Converted
             testbed = _testbed_name(endpoints, testbeds, notes)
             notes += [f"{key}: {_REASONS.get(key, 'ddsq has no counterpart')}" for key in section.unused()]
             text = _campaign_text({"name": name, "testbed": testbed, "workload": "perftest", **table}, notes)
-            validate(tomllib.loads(text), Campaign, "as a campaign")
+            parse_campaign(tomllib.loads(text))
         except InputError as error:
             problems.append(f"{config}: {title} was not converted: {error}")
             continue

@@ -60,6 +60,10 @@ def to_numbers(cells: pd.Series, unit: str) -> pd.Series:
     return texts.map(numbers).astype(float)
 
 
+def row_places(table: str, count: int) -> list[str]:
+    return [f"{table} row {number}" for number in range(1, count + 1)]
+
+
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """With None for each null."""
     columns = [
@@ -78,12 +82,12 @@ def table_rows(
     """The index of `described` holds the positions of its rows in `results`, `gaps` and `places`."""
     rows, empty = [], np.isnan(results).all(axis=1).tolist()
     for position, description in zip(described.index.tolist(), records(described), strict=True):
-        wrong = gaps.get(position, [])
+        detail = "; ".join(gaps.get(position, [])[:3])
         if empty[position]:
-            status, detail = ImportStatus.FAILED, "; ".join(wrong[:3])
+            status = ImportStatus.FAILED
             description["notes"] = description.get("notes") or detail or DID_NOT_WORK
         else:
-            status, detail = ImportStatus.IN_PART if wrong else ImportStatus.TAKEN, "; ".join(wrong[:3])
+            status = ImportStatus.IN_PART if detail else ImportStatus.TAKEN
         rows.append(
             Row(description, columns, results[position], ImportOutcome(places[position], status, detail))
         )

@@ -75,4 +75,4 @@ def _stated(text: str, words: Sequence[str], is_metric: bool) -> dict[str, Any]:
 
 def _looks_like_a_word(word: str) -> bool:
     others = ["lower", "higher", "minimise", "maximise", "boolean", "text"]
-    return bool(get_close_matches(word, [*PARAMETER_WORDS, *METRIC_WORDS, *others], 1, cutoff=0.8))
+    return bool(get_close_matches(word, [*PARAMETER_WORDS, *METRIC_WORDS, *others], 1, cutoff=0.75))

@@ -16,7 +16,7 @@ from ddsq.importing.bundles import BundleEntry, save_bundle
 from ddsq.importing.layout import Unit, find_units
 from ddsq.importing.matching import StoredRows
 from ddsq.importing.reading import read_unit
-from ddsq.importing.rows import ImportOptions, ImportOutcome, ImportStatus, Row, UnitRows, frame_of
+from ddsq.importing.rows import NAMELESS, ImportOptions, ImportOutcome, ImportStatus, Row, UnitRows, frame_of
 from ddsq.importing.sources import MAX_FILE_BYTES, UNREADABLE, Source
 from ddsq.jobs import Progress
 from ddsq.spec.declarations import Declarations
@@ -149,7 +149,7 @@ class _Importer:
             self.outcomes.append(row.outcome)
             if row.outcome.status != ImportStatus.PRESENT:
                 self.waiting.append(row)
-                if row.other_id and result_id.startswith("test~"):
+                if row.other_id and result_id.startswith(NAMELESS):
                     self.folders[_configuration_key(row)].add(place.rpartition("/")[0])
         workloads = {row.description["workload"] for row in found.rows}
         self.declarations.append({workload: declarations_for(found, workload) for workload in workloads})
@@ -172,9 +172,10 @@ class _Importer:
         shared = [sorted(folders) for folders in self.folders.values() if len(folders) > 1]
         if not shared:
             return []
+        first, second = (folder or "." for folder in shared[0][:2])
         return [
-            f"Tests with the same banner lie in different folders, such as {shared[0][0] or '.'} and {shared[0][1]}, and "
-            "count as repeats. If those were different machines or networks, import each folder again with its own --testbed."
+            f"Tests with the same banner lie in different folders, such as {first} and {second}, and count as "
+            "repeats. If those were different machines or networks, import each again with its own --testbed."
         ]
 
 
@@ -189,7 +190,8 @@ def declarations_for(found: UnitRows, workload: str) -> Declarations:
 
 
 def _settled_fields(row: Row) -> dict[str, Any]:
-    return {key: row.description[key] for key in ("result_id", *CONDITIONS) if row.description.get(key)}
+    labels = {key: row.description[key] for key in ("result_id", *CONDITIONS) if row.description.get(key)}
+    return {**row.kept, **labels}
 
 
 def _configuration_key(row: Row) -> str:

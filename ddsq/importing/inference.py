@@ -99,12 +99,10 @@ def infer_scale(numbers: np.ndarray) -> str:
     def unevenness(line: np.ndarray) -> float:
         return float(np.abs((line - line[0]) / (line[-1] - line[0]) - np.linspace(0, 1, len(line))).mean())
 
-    return (
-        "log"
-        if (unevenness(np.log(positive)) <= unevenness(values) and unevenness(values) > 1e-9)
-        or len(values) == 2
-        else "linear"
-    )
+    if len(values) == 2:
+        return "log"
+    linear = unevenness(values)
+    return "log" if linear > 1e-9 and unevenness(np.log(positive)) <= linear else "linear"
 
 
 def infer_parameter(name: str, header: str, cells: pd.Series, stated: Mapping[str, Any]) -> Parameter:
@@ -173,7 +171,8 @@ def _choices(parameter: Parameter, cells: pd.Series) -> dict[str, Any]:
 
 def infer_metric(name: str, header: str, cells: pd.Series, stated: Mapping[str, Any]) -> Metric:
     metric = Metric.model_validate({**_naming(name, header), "unit": _unit_of(header, cells), **stated})
-    if cells.nunique() > 3 and to_numbers(cells, metric.unit).isna().all():
+    # A test or two may all have failed, with words such as `timeout`.
+    if cells.count() > 3 and to_numbers(cells, metric.unit).isna().all():
         raise InputError(
             f"the metric {header} holds no numbers, but words such as {cells.dropna().iloc[0]!r}"
         )

@@ -116,9 +116,9 @@ def _by_folder(outputs: list[tuple[File, Side]]) -> dict[tuple[str, ...], dict[s
     folders: dict[tuple[str, ...], dict[str, File]] = defaultdict(dict)
     for file, _ in outputs:
         folder = file.path[:-1]
-        if folder and not _test_in(folder[-1]) and not _REPEAT.fullmatch(folder[-1]):
-            if _MACHINE.fullmatch(folder[-1]) or folder[:-1] in one_sided:
-                folder = folder[:-1]
+        is_part = bool(folder) and (_MACHINE.fullmatch(folder[-1]) or folder[:-1] in one_sided)
+        if is_part and not _test_in(folder[-1]) and not _REPEAT.fullmatch(folder[-1]):
+            folder = folder[:-1]
         folders[folder][_place(file.path[len(folder) :])] = file
     return folders
 

@@ -1,14 +1,16 @@
 """Which of the rows being imported a dataset has already."""
 
+import itertools
 import threading
-from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ddsq.importing.rows import ImportStatus, Row, UnitRows, frame_of
+from ddsq.importing.cells import records
+from ddsq.importing.rows import NAMELESS, ImportStatus, Row, UnitRows, frame_of
+from ddsq.importing.table_matching import match_table, row_hashes
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.link import LINK_PARAMETERS
 from ddsq.store import conversion
@@ -16,20 +18,6 @@ from ddsq.store.columns import CONDITIONS, UNRECORDED
 from ddsq.store.datasets import read_dataset, result_keys
 from ddsq.store.parts import key_of
 from ddsq.store.store import Store
-
-
-def row_hashes(frame: pd.DataFrame) -> pd.Series:
-    """Fractions count to single precision, so that a spreadsheet's last digits do not."""
-    columns = {}
-    for name in sorted(frame.columns):
-        if frame[name].dtype.kind in "iufb":
-            values = frame[name].to_numpy(dtype=float, na_value=np.nan)
-            with np.errstate(over="ignore", invalid="ignore"):
-                single = np.where(values % 1 == 0, values, values.astype(np.float32))
-            columns[name] = np.nan_to_num(single, nan=-np.pi) + 0
-        else:
-            columns[name] = frame[name].astype("str").fillna("").to_numpy(object)
-    return pd.util.hash_pandas_object(pd.DataFrame(columns or {"": np.zeros(len(frame))}), index=False)
 
 
 class StoredRows:
@@ -67,7 +55,7 @@ class StoredRows:
     def settle(self, found: UnitRows) -> list[Row]:
         """The rows with their final ids and conditions. Those that are stored are PRESENT or RELABELLED."""
         if found.table_declarations:
-            changed = self._match_table(found)
+            changed = self._match_table(found, found.table_declarations)
         else:
             self._separate_namesakes(found)
             changed = self._adopt_other_ids(found.rows)
@@ -75,7 +63,7 @@ class StoredRows:
         stored = [self.has(result_id) for result_id in ids]
         labels = {}
         if any(stored) and (self._conditions or changed):
-            known = [result_id for result_id, is_stored in zip(ids, stored, strict=True) if is_stored]
+            known = list(itertools.compress(ids, stored))
             labels = dict(zip(known, self.rows.loc[known, list(CONDITIONS)].to_dict("records"), strict=True))
         settled = []
         for row, result_id, is_stored in zip(found.rows, ids, stored, strict=True):
@@ -95,7 +83,8 @@ class StoredRows:
         for row in rows:
             fields = row.description
             if self.has(row.other_id) and not self.has(fields["result_id"]):
-                is_named, fields["result_id"] = not fields["result_id"].startswith("test~"), row.other_id
+                is_named = not fields["result_id"].startswith(NAMELESS)
+                fields["result_id"] = row.other_id
                 stored = self.rows.loc[row.other_id]
                 settings = [name for name, value in fields.items() if isinstance(value, int)]
                 if is_named and any(stored.get(name) != fields[name] for name in settings):
@@ -138,62 +127,30 @@ class StoredRows:
         for position in np.flatnonzero(differs).tolist():
             found.rows[position].description["result_id"] += f"~{marks[position]:016x}"
 
-    def _match_table(self, found: UnitRows) -> set[str]:
-        """Give each row the id of a stored one with the same values. Returns the ids of those that gain something.
-
-        A row that was stored from a table with other columns, as the start of its id shows, matches on those it has.
-        """
-        declarations = found.table_declarations
-        if not self._keys or not found.rows or not declarations:
+    def _match_table(self, found: UnitRows, declarations: Declarations) -> set[str]:
+        """Give each row the id of a stored one with its values. Returns the ids of those that gain something."""
+        if not self._keys or not found.rows:
             return set()
-        frame = frame_of(found.rows)
-        names = [name for name in (*declarations.names, *declarations.statistics) if name in frame]
-        layout = frame["result_id"][0].partition("~")[0]
-        stored = self.rows.reindex(columns=names)
-        for name in names:
-            if (parameter := declarations.find_parameter(name)) and parameter.is_text:
-                frame[name], stored[name] = frame[name].astype("str"), stored[name].astype("str")
-            else:
-                frame[name], stored[name] = frame[name].astype(float), stored[name].astype(float)
-        matches = _pairs(frame[names], stored)
-        exact = set(matches.values())
-        others = stored[~stored.index.isin(exact) & ~stored.index.str.startswith(f"{layout}~")]
-        for _, alike in others.groupby(row_hashes(others.isna()).to_numpy()):
-            columns = list(alike.columns[alike.iloc[0].notna()])
-            if columns and len(columns) < len(names):
-                matches |= _pairs(frame.drop(index=list(matches))[columns], alike[columns])
-        for position, row in enumerate(found.rows):
-            if position in matches:
-                self._keep_other_columns(found, position, matches[position], names)
-            else:
-                while self.has(row.description["result_id"]):
-                    row.description["result_id"] += "~"
-        changed = set(matches.values()) - exact
-        is_redeclared = any(
-            self.declarations.get(workload) != declarations for workload in found.declarations
+        table = frame_of(found.rows)
+        same, extended = match_table(table, self.rows, declarations)
+        if len(same) + len(extended) < len(table):
+            # Only a whole table is relabelled. Tests that failed on two testbeds look alike, and are not the same.
+            elsewhere = [~self.rows[key].isin([value, UNRECORDED]) for key, value in self._conditions.items()]
+            if np.any(elsewhere):
+                same, extended = match_table(table, self.rows[~np.any(elsewhere, axis=0)], declarations)
+        ids = same | extended
+        lacking = self.rows.columns.intersection([*declarations.names, *declarations.statistics]).difference(
+            table.columns
         )
-        return exact if is_redeclared and len(exact) == len(frame) else changed
-
-    def _keep_other_columns(
-        self, found: UnitRows, position: int, result_id: str, names: Sequence[str]
-    ) -> None:
-        row, declarations = found.rows[position], found.table_declarations or Declarations()
-        row.description["result_id"] = result_id
-        lacking = [name for name in (*declarations.names, *declarations.statistics) if name not in names]
-        for name in self.rows.columns.intersection(lacking) if lacking else ():
-            value = self.rows.at[result_id, name]
-            row.description[name] = (
-                None if pd.isna(value) else value if isinstance(value, str) else float(value)
-            )
-
-
-def _pairs(new: pd.DataFrame, stored: pd.DataFrame) -> dict[int, str]:
-    """The id of a stored row for each new one that has its values. Each is used once, so repeats stay repeats."""
-    waiting: dict[int, deque[str]] = defaultdict(deque)
-    for result_id, mark in zip(stored.index.tolist(), row_hashes(stored).tolist(), strict=True):
-        waiting[mark].append(result_id)
-    marks = zip(new.index.tolist(), row_hashes(new).tolist(), strict=True)
-    return {position: waiting[mark].popleft() for position, mark in marks if waiting[mark]}
+        kept = records(self.rows.loc[list(ids.values()), lacking]) if len(lacking) else [{}] * len(ids)
+        for (position, result_id), fields in zip(ids.items(), kept, strict=True):
+            found.rows[position] = found.rows[position]._replace(kept=fields)
+            found.rows[position].description.update(fields, result_id=result_id)
+        for position, row in enumerate(found.rows):
+            while position not in ids and self.has(row.description["result_id"]):
+                row.description["result_id"] += "~"
+        is_redeclared = any(self.declarations.get(each) != declarations for each in found.declarations)
+        return set(ids.values() if is_redeclared and len(ids) == len(table) else extended.values())
 
 
 def relabel(description: dict[str, Any], conditions: Mapping[str, str]) -> None:

@@ -1,17 +1,15 @@
 """Tests in Perftest's own output. Their configuration comes from a name, from the banner, or from both."""
 
-import hashlib
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
 from ddsq.errors import InputError
 from ddsq.importing.layout import Label
 from ddsq.importing.measured import ALL_METRICS, add_measured, named_test
-from ddsq.importing.participants import ParticipantFile, parse_file_name, read_participants, split_tests
-from ddsq.importing.rows import DID_NOT_WORK, ImportOptions, UnitRows
+from ddsq.importing.pairing import RunOutputs, all_runs, content_digest, named_runs
+from ddsq.importing.participants import parse_file_name, read_participants, split_tests
+from ddsq.importing.rows import DID_NOT_WORK, NAMELESS, ImportOptions, UnitRows
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.parameters import Value
 from ddsq.spec.standard import (
@@ -26,23 +24,11 @@ from ddsq.spec.standard import (
 )
 from ddsq.spec.tests import Test, TestNamer
 from ddsq.workloads.perftest.measurement import COLUMNS, Measurement, measure
-from ddsq.workloads.perftest.output import NOTHING_CAME, ParticipantOutput, last_run
+from ddsq.workloads.perftest.output import NOTHING_CAME
 
 _PAPER = Declarations(parameters=PAPER_PARAMETERS)
 _NAMER = TestNamer(_PAPER)
 _TIMING = (DURATION_SEC.name, LATENCY_COUNT.name)
-
-
-class _Run(NamedTuple):
-    """One test's part of each participant's file."""
-
-    length: int
-    publishers: dict[str, ParticipantOutput]
-    subscribers: dict[str, ParticipantOutput]
-
-    @property
-    def outputs(self) -> dict[str, ParticipantOutput]:
-        return {**self.publishers, **self.subscribers}
 
 
 def read_raw_output(label: Label, files: Mapping[str, bytes], options: ImportOptions) -> UnitRows:
@@ -56,7 +42,7 @@ def read_raw_output(label: Label, files: Mapping[str, bytes], options: ImportOpt
     numbers = {file.path: file.number for file in participants}
     tests = {"": participants} if named and plain else split_tests(participants)
     for stem, members in tests.items():
-        runs = list(_named_runs(members, named) if named else _all_runs(members))
+        runs = list(named_runs(members, named) if named else all_runs(members))
         for position, run in enumerate(runs):
             place = f"{label.place}/{stem}" if stem else label.place
             if len(runs) > 1 and not (named and run.length == named.configuration[DATALEN_BYTES.name]):
@@ -69,46 +55,9 @@ def read_raw_output(label: Label, files: Mapping[str, bytes], options: ImportOpt
     return found
 
 
-def _run_of(length: int, outputs: Sequence[tuple[ParticipantFile, ParticipantOutput]]) -> _Run:
-    publishers, subscribers = (
-        {file.path: output for file, output in outputs if file.side == side} for side in ("pub", "sub")
-    )
-    return _Run(length, publishers, subscribers)
-
-
-def _named_runs(files: Sequence[ParticipantFile], named: Test) -> Iterator[_Run]:
-    """Runs of other lengths are left over from earlier tests, unless the banner says that this is a scan."""
-    length = int(named.configuration[DATALEN_BYTES.name] or 0)
-    scans = [file.runs[-1].banner.lengths for file in files if len(file.runs[-1].banner.lengths) > 1]
-    if scans and length in scans[0]:
-        yield from _all_runs(files)
-    else:
-        yield _run_of(length, [(file, last_run(file.runs, length)) for file in files])
-
-
-def _all_runs(files: Sequence[ParticipantFile]) -> Iterator[_Run]:
-    """One for each data length, or several if runs were appended. These are paired from the last backwards."""
-
-    def length_of(run: ParticipantOutput) -> int:
-        return min(run.lengths or run.banner.lengths or (0,))
-
-    measured = [length_of(run) for file in files for run in file.runs if run.measured]
-    stated = [length_of(run) for file in files for run in file.runs]
-    lengths = list(dict.fromkeys(filter(None, measured))) or [max(stated, default=0)]
-    for length in lengths:
-        own = [[run for run in file.runs if length_of(run) in (length, 0)] for file in files]
-        most = max((sum(run.measured for run in runs) for runs in own), default=0)
-        own = [
-            runs if len(runs) <= most else [run for run in runs if run.measured] or runs[-1:] for runs in own
-        ]
-        for back in range(max(most, 1), 0, -1):
-            pairs = zip(files, own, strict=True)
-            yield _run_of(length, [(file, runs[-back]) for file, runs in pairs if len(runs) >= back])
-
-
 def _add_run(
     found: UnitRows,
-    run: _Run,
+    run: RunOutputs,
     named: Test | None,
     numbers: Mapping[str, int | None],
     label: Label,
@@ -120,7 +69,7 @@ def _add_run(
         given = {
             **named.configuration,
             DATALEN_BYTES.name: run.length,
-            **dict(zip(_TIMING, named[2:4], strict=True)),
+            **dict(zip(_TIMING, (named.duration_sec, named.latency_count), strict=True)),
         }
         run = _without_strays(run, int(given[SUB_COUNT.name] or 0), numbers, gaps)
         doubts += _contradictions(run, given)
@@ -143,15 +92,15 @@ def _add_run(
         measurement = measurement._replace(untrusted=ALL_METRICS)
     measurement = measurement._replace(gaps=[*doubts[:3], *measurement.gaps, *gaps])
     version = next((each.banner.version for each in run.outputs.values() if each.banner.version), None)
-    ids = [f"{name}~{measurement.digest}", f"test~{_content_digest(run)}"]
+    ids = [f"{name}~{measurement.digest}", NAMELESS + content_digest(run)]
     add_measured(found, test, measurement, ids if named else ids[::-1], label, options, version)
 
 
-def _measure(test: Test, run: _Run) -> Measurement:
+def _measure(test: Test, run: RunOutputs) -> Measurement:
     silent = [path for path, output in run.subscribers.items() if output.remark == NOTHING_CAME]
     if silent and run.length and not any(output.measured for output in run.outputs.values()):
         gaps = [f"{DID_NOT_WORK}, since {silent[0]} {NOTHING_CAME}"]
-        return Measurement(np.full(len(COLUMNS), np.nan), _content_digest(run), gaps, [], [], [])
+        return Measurement(np.full(len(COLUMNS), np.nan), content_digest(run), gaps, [], [], [])
     measurement = measure(test, run.publishers, run.subscribers)
     if not run.length:
         raise InputError("it does not say its data length; name the test with --test")
@@ -163,7 +112,7 @@ def _measure(test: Test, run: _Run) -> Measurement:
     return measurement
 
 
-def _banner_settings(run: _Run) -> tuple[dict[str, Value], list[str]]:
+def _banner_settings(run: RunOutputs) -> tuple[dict[str, Value], list[str]]:
     """What the banners say, the first publisher's before the others', and where they disagree."""
     settings: dict[str, Value] = {}
     first: dict[str, str] = {}
@@ -176,7 +125,9 @@ def _banner_settings(run: _Run) -> tuple[dict[str, Value], list[str]]:
     return settings, list(doubts.values())
 
 
-def _without_strays(run: _Run, wanted: int, numbers: Mapping[str, int | None], gaps: list[str]) -> _Run:
+def _without_strays(
+    run: RunOutputs, wanted: int, numbers: Mapping[str, int | None], gaps: list[str]
+) -> RunOutputs:
     measured = [path for path, output in run.subscribers.items() if output.measured]
     if len(measured) <= wanted:
         return run
@@ -187,7 +138,7 @@ def _without_strays(run: _Run, wanted: int, numbers: Mapping[str, int | None], g
     return run._replace(subscribers={path: run.subscribers[path] for path in own})
 
 
-def _contradictions(run: _Run, given: Mapping[str, Value]) -> list[str]:
+def _contradictions(run: RunOutputs, given: Mapping[str, Value]) -> list[str]:
     """Raises InputError if the files are plainly those of another test."""
     doubts = {}
     for path, output in run.outputs.items():
@@ -215,8 +166,8 @@ def _misnamed(given: str, path: str, reported: str) -> InputError:
 
 
 def _without_a_name(
-    run: _Run, settings: Mapping[str, Value], options: ImportOptions, gaps: list[str]
-) -> tuple[_Run, dict[str, Value]]:
+    run: RunOutputs, settings: Mapping[str, Value], options: ImportOptions, gaps: list[str]
+) -> tuple[RunOutputs, dict[str, Value]]:
     """The counts that no banner gives are those of the files."""
     for path, output in run.outputs.items():
         if len(output.lengths) > 1:
@@ -242,19 +193,3 @@ def _without_a_name(
 
 def _has_loss(measurement: Measurement) -> bool:
     return bool(measurement.values[COLUMNS.index("avg_lost_samples_max")] > 0)
-
-
-def _content_digest(run: _Run) -> str:
-    """The same whatever test the output is said to be of. It is part of stored ids."""
-    digest = hashlib.sha256(str(run.length).encode())
-    for output in run.outputs.values():
-        digest.update(
-            output.values[:, :1].tobytes()
-            + output.values[0, : 1000 if len(output.values) == 1 else 3].tobytes()
-        )
-        said: Any = (
-            list(itertools.islice(output.summary.values(), 4)),
-            sorted(output.banner.settings.items()),
-        )
-        digest.update(repr(said).encode())
-    return digest.hexdigest()[:12]

@@ -11,10 +11,11 @@ from ddsq.importing.bundles import BundleEntry
 from ddsq.importing.column_words import possible_headers
 from ddsq.importing.layout import Label
 from ddsq.importing.matching import StoredRows
+from ddsq.importing.paper_headers import RESULT_HEADERS
 from ddsq.importing.raw_output import read_raw_output
 from ddsq.importing.rows import ImportOptions, UnitRows
+from ddsq.importing.sweep_declarations import declare_table, fits
 from ddsq.spec.declarations import Declarations, united
-from ddsq.spec.standard import DURATION_SEC, LATENCY_COUNT, PAPER_PARAMETERS
 from ddsq.store.columns import DECLARATIONS, EXCLUDED, TEXT_COLUMNS
 from ddsq.store.conversion import has_link
 from ddsq.tables.configurations import ignored_columns, listed
@@ -22,7 +23,6 @@ from ddsq.tables.files import ParsedTable, parse_table
 from ddsq.tables.headers import name_finder, plain_header, spellings
 from ddsq.workloads.registry import built_in_workloads
 
-_SETTINGS = Declarations(parameters=(*PAPER_PARAMETERS, DURATION_SEC, LATENCY_COUNT))
 _TEXT = {*TEXT_COLUMNS, EXCLUDED, DECLARATIONS}
 
 
@@ -50,7 +50,9 @@ def _read_table(label: Label, content: bytes, options: ImportOptions, stored: St
     if options.parameters or options.metrics:
         table = _parse(content, known, possible_headers([*options.parameters, *options.metrics]))
         return _read_new_sweep(label, content, table.frame, known, options, stored)
-    table = _parse(content, known, list(_SETTINGS.names), lambda header: plain_header(header) in _TEXT)
+    table = _parse(
+        content, known, list(dataset_table.SETTINGS.names), lambda header: plain_header(header) in _TEXT
+    )
     frame = table.frame
     headers = list(map(plain_header, frame.columns))
     if dataset_table.is_export(frame.columns):
@@ -61,9 +63,9 @@ def _read_table(label: Label, content: bytes, options: ImportOptions, stored: St
         ):
             frame = _parse(content, declared, [], _TEXT.__contains__).frame
         found = dataset_table.read_export(frame, label.place, options)
-    elif sweeps.fits(frame.columns, known):
+    elif fits(frame.columns, known):
         return _read_new_sweep(label, content, _parse(content, known, []).frame, known, options, stored)
-    elif dataset_table.has_paper_results(headers):
+    elif not RESULT_HEADERS.keys().isdisjoint(headers):
         try:
             found = dataset_table.read_paper_table(frame, label.place, options)
         except dataset_table.MissingColumnsError as error:
@@ -74,7 +76,9 @@ def _read_table(label: Label, content: bytes, options: ImportOptions, stored: St
         plain = frame.set_axis(headers, axis=1)
         found = summarised.read_summarised(label, plain.loc[:, ~plain.columns.duplicated()], options)
         if ignored := [
-            each for each in ignored_columns(plain, _SETTINGS) if not summarised.is_series_column(each)
+            each
+            for each in ignored_columns(plain, dataset_table.SETTINGS)
+            if not summarised.is_series_column(each)
         ]:
             found.notes.append(f"Ignored in {label.place}: {listed(ignored)}")
     else:
@@ -130,10 +134,10 @@ def _read_new_sweep(
     if not (options.parameters or known.parameters) or not (options.metrics or known.metrics):
         raise InputError(f"a table needs both parameters and metrics. {_how_to_import(frame)}")
     earlier = stored.rows if stored else pd.DataFrame()
-    declarations = sweeps.declare(frame, options, known, earlier)
+    declarations = declare_table(frame, options, known, earlier)
     if any(each.is_text and each.name not in known.names for each in declarations.parameters):
         # Read again as text, since `4.10` is not `4.1`.
-        declarations = sweeps.declare(_parse(content, declarations, []).frame, options, known, earlier)
+        declarations = declare_table(_parse(content, declarations, []).frame, options, known, earlier)
     return _read_sweep(label, content, declarations, options)
 
 
@@ -153,17 +157,14 @@ def _with_remarks(found: UnitRows, table: ParsedTable, place: str) -> UnitRows:
 
 
 def _how_to_import(frame: pd.DataFrame) -> str:
-    """Results are guessed to be the last columns, as far as they hold fractions or many different numbers."""
+    """The last column is guessed to be a result, and so are those before it that hold fractions."""
     headers = list(map(str, frame.columns))
-    first = len(headers) - 1
-    while first > 1 and (cells := frame.iloc[:, first - 1]).dtype.kind in "if":
-        if cells.nunique() <= (len(frame) ** 0.5 if len(frame) > 30 else 1) or (
-            cells.dtype.kind == "i" and len(frame) <= 30
-        ):
-            break
-        first -= 1
-    if len(headers) > 40 or len(headers) < 2:
+    if not 2 <= len(headers) <= 40:
         return f"Name its columns with --parameter and --metric; they are {listed(headers, 40)}"
+    is_result = [cells.dtype.kind == "f" and (cells % 1 > 0).any() for _, cells in frame.items()]
+    first = len(headers) - 1
+    while first > 1 and (is_result[first - 1] or (is_result[first - 2] and not is_result[first])):
+        first -= 1
     return (
         "Say which columns were varied and which measured, as in:\n"
         f"    --parameter {shlex.join(headers[:first])} --metric {shlex.join(headers[first:])}"

@@ -13,6 +13,8 @@ from ddsq.spec.declarations import Declarations
 from ddsq.workloads.base import Series
 
 DID_NOT_WORK = "no result: the test did not work"
+#: How the id of output that came without a test name starts.
+NAMELESS = "test~"
 
 
 class ImportStatus(StrEnum):
@@ -47,6 +49,9 @@ class Row(NamedTuple):
     outcome: ImportOutcome
     #: The id that the same output has if it is imported with a test name rather than without, or the reverse.
     other_id: str | None = None
+    kept: Mapping[
+        str, Any
+    ] = {}  #: the part of `description` that is not from these files, but stored earlier
 
     def with_status(self, status: ImportStatus) -> "Row":
         return self._replace(outcome=ImportOutcome(self.outcome.place, status))

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
 
@@ -41,12 +42,24 @@ def _sheets(content: bytes, source: str) -> dict[str, list[list]]:
                     raise InputError(
                         f"{source} expands past the limit of {MAX_EXPANDED_BYTES // 10**9} GB: save it as CSV"
                     )
+        is_ods = b"opendocument" in content[:100]
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        return {name: workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names}
+        return {name: _rows(workbook, name, is_ods) for name in workbook.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{source} cannot be read as a workbook ({error}): save the table as CSV, or as .xlsx with no password"
         ) from None
+
+
+def _rows(workbook: Any, name: str, is_ods: bool) -> list[list]:
+    """A cell that is merged over several rows holds for each of them."""
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in () if is_ods else sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return [row for row in rows if any(cell != "" for cell in row)]
 
 
 def _cell(cell: object) -> object:

@@ -4,6 +4,7 @@ import pytest
 
 import ddsq
 from ddsq.campaign.file import read_campaign
+from ddsq.campaign.listed import listed_tests
 from ddsq.errors import InputError
 from ddsq.testbed.file import read_testbed
 
@@ -51,8 +52,12 @@ def test_the_real_configs_convert(reference, tmp_path, cli):
     for config in (reference / "samples/autoperf").iterdir():
         ddsq.convert(config, tmp_path)
     listed, drawn, noisy = map(read_campaign, sorted((tmp_path / "campaigns").iterdir()))
-    assert (len(listed.listed_tests()), listed.duration_sec, listed.shaping.label) == (17, 600, "rate=71mbit")
-    assert (drawn.sampling.count, drawn.space.pub_count, drawn.testbed) == (10, range(1, 6), listed.testbed)
+    assert (len(listed_tests(listed)), listed.duration_sec, listed.shaping.label) == (17, 600, "rate=71mbit")
+    assert (drawn.sampling.count, drawn.space.axis("pub_count"), drawn.testbed) == (
+        10,
+        range(1, 6),
+        listed.testbed,
+    )
     assert (noisy.shaping.jitter, noisy.shaping.duplication, noisy.shaping.distribution) == (1, 12, "normal")
     testbed = read_testbed(tmp_path / "testbeds" / f"{listed.testbed}.toml")
     assert [endpoint.role for endpoint in testbed.endpoints] == ["pub", "pub", "sub", "sub"]
@@ -60,16 +65,16 @@ def test_the_real_configs_convert(reference, tmp_path, cli):
 
 def test_a_grid_keeps_its_values_and_names_what_is_left_behind(convert):
     _, campaign, notes = convert({**with_settings(datalen_bytes=[1, 100, 1263]), "colour": "red\nname = 1"})
-    assert (campaign.name, campaign.workload, campaign.duration_sec) == ("My_Sweep", "perftest", 60)
-    assert campaign.space.axes == [(100,), (1, 5), (2,), (1,), (0, 1), (0,)]
+    assert (campaign.name, *campaign.workloads, campaign.duration_sec) == ("My_Sweep", "perftest", 60)
+    assert list(campaign.space.axes.values())[:6] == [(100,), (1, 5), (2,), (1,), (0, 1), (0,)]
     assert all(
         word in notes for word in ("datalen_bytes 1:", "datalen_bytes 1263", "colour", "--name My_Sweep")
     )
 
 
 def test_several_durations_stay_one_campaign(convert):
-    tests = convert(with_settings(duration_secs=[10, 20]))[1].listed_tests()
-    assert (len(set(tests)), {test.duration_sec for test in tests}) == (16, {10, 20})
+    tests = listed_tests(convert(with_settings(duration_secs=[10, 20]))[1])
+    assert (len({test.name for test in tests}), {test.duration_sec for test in tests}) == (16, {10, 20})
 
 
 def test_the_refactor_excludes_the_upper_end_and_has_its_own_keys(convert):
@@ -81,7 +86,11 @@ def test_the_refactor_excludes_the_upper_end_and_has_its_own_keys(convert):
     }
     own = {"gen_type": "rcg", "total_experiments": 7, "max_retries": 5, "bw_rate": "1mbps"}
     _, campaign, notes = convert({"qos_settings": MAIN["qos_settings"], "slave_machines": [machine], **own})
-    assert (campaign.space.pub_count, campaign.sampling.count, campaign.retries) == (range(1, 5), 7, 5)
+    assert (campaign.space.axis("pub_count"), campaign.sampling.count, campaign.retries) == (
+        range(1, 5),
+        7,
+        5,
+    )
     assert campaign.shaping.label == "rate=8mbit"
     assert "power_cycle" in notes
 
@@ -97,7 +106,7 @@ def test_the_predecessors_list_file_and_machines(convert, tmp_path):
         "100B_1P_1S_rel_mc_0dur_100lc \n\n600s_64B_2P_1S_be_uc_1dur_10lc\njunk\n"
     )
     done, campaign, notes = convert({**PREDECESSOR, "custom_tests_file": "lists/tests.txt", "repetitions": 3})
-    assert ([test.duration_sec for test in campaign.listed_tests()], campaign.repeats) == ([60, 600], 3)
+    assert ([test.duration_sec for test in listed_tests(campaign)], campaign.repeats) == ([60, 600], 3)
     assert "junk" in notes
     [endpoint] = read_testbed(done.testbeds[0]).endpoints
     assert (endpoint.host, endpoint.key, endpoint.perftest) == ("a.invalid", "~/key", "~/pt")

@@ -20,6 +20,7 @@ FORMS = {
     "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs": lambda text: re.sub(r", *", "\t", text),
     "no headers": lambda text: re.sub(r"(?m)^\D*[A-Z].*\n", "", text),
+    "decimal commas": lambda text: re.sub(r"(?<=\d)\.(?=\d\d?[,\n])", ",", text),
     "cpu column": lambda text: re.sub(
         r"(?m)^([LS].*)$", r"\1, CPU (%)", re.sub(r"(?m)(\d)$", r"\1, 3.50", text)
     ),
@@ -43,7 +44,7 @@ def test_legacy_text_gives_the_same_rows():
         f"One way Latency: {n:6} us  Ave    500 us  Std   12.0 us  Min 1 us  Max 9\n" for n in LATENCIES
     )
     summary = "Length:   100 Latency: Ave 500 us Std 12.0 us Min 488 us Max 512 us 50% 500 us\n"
-    assert read_output((pings + summary).encode(), "pub")[0].tolist() == [LATENCIES]
+    assert read_output((pings + summary).encode(), "pub").values.tolist() == [LATENCIES]
     lines = "\n\n********** New data length is 100\n" + "".join(
         f"Packets: {total:8}  Packets/s: {rate:7}  Packets/s(ave):    1000  Mbps: {mbps:7}  Mbps(ave):     0.8  "
         f"Lost: {lost:5} ({share}%)\n"
@@ -51,6 +52,7 @@ def test_legacy_text_gives_the_same_rows():
     )
     output = read_output(lines.encode(), "sub")
     assert (output.values.T.tolist(), output.lengths) == (SECONDS, {100})
+    assert read_output(lines.replace(".", ",").encode(), "sub").values.T.tolist() == SECONDS
     before_percentages = read_output(re.sub(r" \(.*%\)", "", lines).encode(), "sub")
     assert np.allclose(before_percentages.values.T, SECONDS, atol=0.005)
 
@@ -81,7 +83,7 @@ def test_of_a_scan_the_block_with_the_tests_length_counts():
 
 
 def test_numbers_that_could_be_either_of_two_are_not_guessed():
-    output = read_output(publisher_csv(['"16,973"'] * 10).encode(), "pub")
+    output = read_output(publisher_csv([16973] * 10).replace("16973", '"16,973"').encode(), "pub")
     assert not output.rows
     assert "16,973" in output.remark
 
@@ -134,3 +136,63 @@ def test_real_files(reference, file, rows, mean):
     path = reference / "samples/quirks" / file
     output = read_output(path.read_bytes(), path.name[:3])
     assert (output.rows, output.values[0].mean()) == (rows, pytest.approx(mean, abs=0.01))
+
+
+LATENCY_SUMMARY = {
+    "mean": 832,
+    "std": 189.7,
+    "min": 638,
+    "max": 12533,
+    "50": 799,
+    "90": 995,
+    "99": 1300,
+    "cpu": 6.34,
+}
+RATE_SUMMARY = {"received": 70042, "rate": 583, "mbps": 4.8, "lost": 12, "cpu": 5.58}
+LATENCY_ROW = "          1024,      832,  189.7,  638,  12533,  799,  995,  1300,  5600,   12533,    6.34\n"
+RATE_ROW = (
+    "          1024,         70042,           583,         4.8,           12,             0.02,    5.58\n"
+)
+SUMMARIES = {
+    "csv": (f"\nOne-way Latency Summary:\n{LATENCY_ROW}", f"\nThroughput Summary:\n{RATE_ROW}"),
+    "no headers": (LATENCY_ROW, RATE_ROW),
+    "legacy": (
+        "Length:  1024  Latency: Ave    832 us  Std  189.7 us  Min    638 us  Max  12533 us  50%    799 us  "
+        "90%    995 us  99%   1300 us  99.99%   5600 us  99.9999%  12533 us CPU 6.34 (%)\n",
+        "Length:  1024  Packets:    70042  Packets/s(ave):     583  Mbps(ave):     4.8  Lost: 12 (0.02%) CPU: 5.58%\n",
+    ),
+    "json": (
+        '{"perftest":[{"length":1024,"summary":{"latency_ave": 832.00, "latency_std": 189.70, "latency_min": 638, '
+        '"latency_max": 12533, "latency_50": 799, "latency_90": 995, "latency_99": 1300, "cpu": 6.34}}]}',
+        '{"perftest":[{"length":1024,"summary":{"packets": 70042, "packets/sAve": 583, "mbpsAve": 4.8, '
+        '"lost": 12, "lostPercent": 0.02, "cpu": 5.58}}]}',
+    ),
+}
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("form", SUMMARIES)
+def test_a_summary_alone_reads_alike_with_either_decimal_mark(form, mark):
+    for side, text, expected in zip(
+        ("pub", "sub"), SUMMARIES[form], (LATENCY_SUMMARY, RATE_SUMMARY), strict=True
+    ):
+        output = read_output(re.sub(r"(?<=\d)\.(?=\d\d?(?![\d]|% ))", mark, text).encode(), side)
+        assert (output.summary, output.lengths, output.rows) == (expected, {1024}, 0)
+
+
+@pytest.mark.parametrize("form", SUMMARIES)
+def test_a_summary_that_was_cut_off_gives_no_other_number(form):
+    for side, text, expected in zip(
+        ("pub", "sub"), SUMMARIES[form], (LATENCY_SUMMARY, RATE_SUMMARY), strict=True
+    ):
+        for end in range(len(text)):
+            summary = read_output(text[:end].encode(), side).summary
+            assert all(value == expected[name] or np.isnan(value) for name, value in summary.items()), text[
+                :end
+            ]
+
+
+def test_output_that_is_not_utf_8_says_how_to_save_it():
+    for encoding in ("utf-16", "cp1253"):
+        output = read_output(publisher_csv().encode(encoding), "pub")
+        assert (output.rows, output.remark) == (0, "is not UTF-8 text: save it as UTF-8")

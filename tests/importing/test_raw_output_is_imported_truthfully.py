@@ -11,9 +11,9 @@ import pytest
 import ddsq
 from ddsq.errors import InputError
 from ddsq.importing import importer, sources
-from ddsq.spec.configuration import parse_test
-from ddsq.store.columns import RESULT_COLUMNS
+from ddsq.spec.tests import parse_autoperf_name
 from ddsq.store.runs import add_run
+from ddsq.workloads.perftest.statistics import PAPER_COLUMNS
 from tests.support.output import NAME, files_of, packed_run, publisher_csv, subscriber_csv, write_files
 
 OTHER = NAME.replace("100B", "200B")
@@ -34,21 +34,43 @@ def outcomes(source, **options):
 def test_the_real_campaign_gives_the_expected_statistics(reference):
     ddsq.import_results(reference / "samples/campaign.tar.xz", "a")
     expected = pd.read_csv(reference / "samples/campaign-expected.csv")
-    found = ddsq.load("a").set_index("test").loc[[parse_test(name).name for name in expected["test"]]]
-    assert np.allclose(found[list(RESULT_COLUMNS)], expected[list(RESULT_COLUMNS)], rtol=1e-8, atol=1e-9)
+    found = (
+        ddsq.load("a").set_index("test").loc[[parse_autoperf_name(name).name for name in expected["test"]]]
+    )
+    # The expected percentages come from Perftest's own, which are rounded for each subscriber.
+    rounding = np.outer(
+        found["sub_count"], [0.005 if "percentage" in column else 0 for column in PAPER_COLUMNS]
+    )
+    assert np.allclose(
+        found[list(PAPER_COLUMNS)], expected[list(PAPER_COLUMNS)], rtol=1e-8, atol=1e-9 + rounding
+    )
+    assert (found["untrusted"] + found["notes"] == "").all()
 
 
 def test_the_real_quirks_are_taken_or_explained(reference):
     found = outcomes(reference / "samples/quirks")
-    rows = ddsq.load("a").set_index("sub_count")
-    assert rows.loc[1, "latency_us_99"] == pytest.approx(1473.63)
-    assert rows.loc[20, "total_throughput_mbps_50"] == pytest.approx(92)
-    assert rows.loc[5, "total_throughput_mbps_min"] > 0
-    assert "has a summary but no rows" in found["summary-without-rows"][1]
-    assert "1,488 seconds but no test name" in found["killed-subscriber"][1]
+    rows = ddsq.load("a", trusted=True)
+    rows = rows.set_index(rows["source"].str.partition("/")[0])
+    columns = ["latency_us_mean", "latency_us_99", "avg_throughput_mbps_mean"]
+    assert rows.loc["older-names", columns].tolist() == pytest.approx([1205.573, 1473.63, 18.76], abs=0.001)
+    columns = ["latency_us_mean", "avg_throughput_mbps_mean", "total_throughput_mbps_50"]
+    assert rows.loc["many-participants", columns].tolist() == pytest.approx(
+        [37_262.544, 4.602, 92], abs=0.001
+    )
+    assert rows.loc["summarised", "total_throughput_mbps_min"] > 0
+    assert rows.loc["stderr-splits-a-row", ["sub_count", "multicast", "latency_count"]].tolist() == [
+        75,
+        1,
+        1000,
+    ]
+    assert found["summary-without-rows"][0] == found["licence-lines-only"][0] == "left out"
+    assert "no latency (pub_0.csv has a summary but no rows)" in found["summary-without-rows"][1]
+    assert "may not have been reliable" in found["killed-subscriber"][1]
     killed = "600SEC_100B_1P_1S_BE_UC_0DUR_100LC"
-    ddsq.import_results(reference / "samples/quirks/killed-subscriber", "b", test=killed)
-    assert ddsq.load("b")["avg_throughput_mbps_10"][0] > 0
+    assert ddsq.import_results(reference / "samples/quirks/killed-subscriber", "a", test=killed).added == 0
+    [row] = ddsq.load("a", trusted=True).query("source == 'killed-subscriber'").to_dict("records")
+    assert row["avg_throughput_mbps_10"] > 0
+    assert (row["reliability"], row["avg_lost_samples_percentage_mean"]) == (0, pytest.approx(78.6, abs=0.5))
 
 
 def test_every_layout_is_found_and_leftovers_are_not(tmp_path):
@@ -120,14 +142,14 @@ def test_a_running_total_that_goes_backwards_is_not_trusted(tree):
     assert row["latency_us_mean"] == 545
 
 
-def test_a_missing_name_or_duration_is_asked_for(tmp_path):
-    nameless = write_files(tmp_path / "case", files_of())
-    with pytest.raises(InputError, match="no test name; give it with --test <seconds>SEC_100B_"):
-        ddsq.import_results(nameless, "a")
+def test_a_name_corrects_what_was_assumed_without_one(tmp_path):
+    nameless, name = write_files(tmp_path / "case", files_of()), NAME.replace("UC_0", "MC_2")
+    assert "taken to be reliable and unicast" in outcomes(nameless)["case"][1]
     with pytest.raises(InputError, match="--duration"):
-        ddsq.import_results(nameless, "a", test=NAME.removeprefix("10SEC_"))
-    ddsq.import_results(nameless, "a", test=NAME.removeprefix("10SEC_"), duration="10s")
-    assert ddsq.load("a")["test"].tolist() == [NAME]
+        ddsq.import_results(nameless, "a", test=name.removeprefix("10SEC_"))
+    assert outcomes(nameless, test=name.removeprefix("10SEC_"), duration="10s")["case"][0] == "relabelled"
+    assert outcomes(nameless)["case"][0] == outcomes(nameless, test=name)["case"][0] == "already there"
+    assert ddsq.load("a")["test"].tolist() == [name]
 
 
 def test_one_name_is_not_given_to_several_tests(tree):
@@ -142,8 +164,10 @@ def test_importing_with_other_provenance_relabels_and_a_rebuild_keeps_that(tree,
     before = ddsq.load("a")
     assert before["shaping"].tolist() == ["rate=6mbit", "rate=6mbit", "none"]
     shutil.rmtree(store.root / "datasets/a/parts")
-    assert ddsq.api.data.rebuild("a") == (3, 3, [])
-    pd.testing.assert_frame_equal(ddsq.load("a"), before)
+    assert ddsq.rebuild("a")[:3] == (3, 3, [])
+    pd.testing.assert_frame_equal(
+        ddsq.load("a").set_index("result_id"), before.set_index("result_id"), check_like=True
+    )
 
 
 def test_an_interrupted_import_can_be_run_again(tree, monkeypatch):
@@ -154,7 +178,7 @@ def test_an_interrupted_import_can_be_run_again(tree, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         ddsq.import_results(tree, "a", progress=interrupt)
     assert ddsq.import_results(tree, "a").added == 1
-    assert ddsq.api.data.rebuild("a") == (2, 0, [])
+    assert ddsq.rebuild("a")[:3] == (2, 0, [])
 
 
 def test_an_archive_writes_nothing_outside_the_store_and_expands_only_so_far(tmp_path, monkeypatch):

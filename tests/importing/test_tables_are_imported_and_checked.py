@@ -1,23 +1,25 @@
+import tarfile
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ddsq
 from ddsq.errors import InputError
-from ddsq.store.columns import METRICS, RESULT_COLUMNS
+from ddsq.importing.summarised import AUTOPERF_SERIES
+from ddsq.spec.standard import PAPER_METRICS
 from ddsq.store.runs import add_run
-from ddsq.store.selection import columns_of, trusted_rows
-from ddsq.workloads.perftest.measurement import AUTOPERF_SERIES
+from ddsq.workloads.perftest.statistics import PAPER_COLUMNS
 from tests.support.output import LATENCIES, NAME, files_of, packed_run, seconds, simulated_table, write_files
 
 
-def test_the_papers_table_keeps_its_values_and_only_sound_metrics_reach_a_model(store, reference):
+def test_the_papers_table_keeps_its_values_and_only_sound_metrics_reach_a_model(reference):
     published = pd.read_csv(reference / "paper/dataset.csv")
     assert len(ddsq.import_results(reference / "paper/dataset.csv", "a").findings) == 8
-    columns = published.columns.intersection(RESULT_COLUMNS)
+    columns = published.columns.intersection(PAPER_COLUMNS)
     pd.testing.assert_frame_equal(ddsq.load("a")[columns], published[columns].astype(float))
-    rows = trusted_rows(store, "a")
-    assert {metric: count for metric in METRICS if (count := rows[f"{metric}_mean"].count())} == {
+    rows = ddsq.load("a", trusted=True)
+    assert {each.name: count for each in PAPER_METRICS if (count := rows[each.column("mean")].count())} == {
         "latency_us": 1467,
         "avg_throughput_mbps": 1470,
         "avg_samples_per_sec": 1470,
@@ -27,11 +29,13 @@ def test_the_papers_table_keeps_its_values_and_only_sound_metrics_reach_a_model(
 
 
 @pytest.mark.parametrize("factor", [0.5, 2])
-def test_one_wrong_total_costs_that_value_alone(store, factor):
+def test_one_wrong_total_costs_that_value_alone(factor):
     table = simulated_table(12)
-    table.loc[3, columns_of("total_throughput_mbps")] *= factor
+    table.loc[3, table.filter(like="total_throughput_mbps").columns] *= factor
     ddsq.import_results(table, "a")
-    assert np.flatnonzero(trusted_rows(store, "a")[list(RESULT_COLUMNS)].isna().any(axis=1)).tolist() == [3]
+    assert np.flatnonzero(ddsq.load("a", trusted=True)[list(PAPER_COLUMNS)].isna().any(axis=1)).tolist() == [
+        3
+    ]
     assert ddsq.load("a")["untrusted"][3] == "total_throughput_mbps"
 
 
@@ -68,8 +72,8 @@ def test_a_broken_row_does_not_stop_the_rest(tmp_path):
     assert [detail[:10] for detail in found.outcomes["detail"]] == [
         "",
         "latency_us",
-        "line 5 has",
         "pub_count:",
+        "line 5 has",
     ]
 
 
@@ -97,7 +101,7 @@ def test_a_summarised_test_gives_what_its_raw_output_does(tmp_path, ending):
     getattr(table, f"to_{ending}")(tmp_path / f"{NAME}.{ending}")
     ddsq.import_results(tmp_path / f"{NAME}.{ending}", "a")
     ddsq.import_results(write_files(tmp_path / NAME, files_of(latencies=latencies)), "b")
-    assert np.array_equal(ddsq.load("a")[list(RESULT_COLUMNS)], ddsq.load("b")[list(RESULT_COLUMNS)])
+    assert np.array_equal(ddsq.load("a")[list(PAPER_COLUMNS)], ddsq.load("b")[list(PAPER_COLUMNS)])
     assert ddsq.import_results(tmp_path, "c").added == 1
 
 
@@ -109,3 +113,38 @@ def test_the_long_table_gives_a_row_for_each_run_and_no_padded_total():
     rows = ddsq.load("a")
     assert rows[["latency_us_mean", "avg_throughput_mbps_mean"]].to_numpy().tolist() == [[2.5, 6]] * 2
     assert rows["total_throughput_mbps_mean"].isna().all()
+
+
+def test_other_words_for_statistics_are_read_and_unknown_columns_are_named(reference):
+    table = pd.read_csv(reference / "samples/reported/other-headers.csv")
+    ddsq.import_results(reference / "samples/reported/other-headers.csv", "a")
+    assert ddsq.load("a")[["latency_us_50", "latency_us_99"]].iloc[0].tolist() == [37_671, 68_125.4]
+    imported = ddsq.import_results(table.assign(latency_us_p999=1, operator="x"), "a")
+    assert (imported.added, imported.notes) == (0, ["Ignored in frame: latency_us_p999, operator"])
+
+
+def test_a_table_that_is_not_utf_8_is_refused(reference):
+    with pytest.raises(InputError, match=r"not UTF-8 text \(line 2\): save it as UTF-8"):
+        ddsq.import_results(reference / "samples/reported/windows-1252.csv", "a")
+
+
+def test_a_row_with_no_result_did_not_work_and_a_rate_is_a_parameter():
+    table = simulated_table(1).iloc[[0, 0, 0]].assign(rate_hz=[0, 10, 20]).reset_index(drop=True)
+    table.loc[1:, list(PAPER_COLUMNS)] = np.nan
+    assert ddsq.import_results(table[:2], "a").outcomes["status"].tolist() == ["taken", "did not work"]
+    assert ddsq.import_results(table[2:], "a").added == 1
+    assert ddsq.load("a")["rate_hz"].tolist() == [0, 10, 20]
+
+
+def test_what_the_first_release_imported_is_not_added_again(reference, tmp_path, monkeypatch):
+    with tarfile.open(reference / "stores/v1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.setenv("DDSQ_DATA", str(tmp_path / "v1/store"))
+    for _ in range(2):
+        for name, source in (("lab", "inputs/lab"), ("table", "inputs/table.csv")):
+            assert set(ddsq.import_results(tmp_path / "v1" / source, name).outcomes["status"]) == {
+                "already there"
+            }
+        for name in ("lab", "table", "demo"):
+            assert ddsq.import_results(tmp_path / f"v1/expected/{name}.csv", name).added == 0
+            assert ddsq.rebuild(name).problems == []

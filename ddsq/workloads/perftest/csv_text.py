@@ -70,7 +70,9 @@ class CsvReader:
                 self._numeric(line)
         self._flush()
         if self.state == "summary" and _NUMBERS.fullmatch(unterminated):
-            self._add_summary(re.sub(r"(?<=\.\d\d,) *\d+\.?\d?$", "nan", unterminated))  # CPU use, cut short
+            self._add_summary(unterminated)
+            if not re.search(r"[.,]\d\d\s*$", unterminated):
+                self.blocks[-1].summary.pop("cpu", None)  # it may have been cut short
         return self.blocks
 
     def _starts_mid_row(self, lines: Sequence[str]) -> bool:

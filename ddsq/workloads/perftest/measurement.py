@@ -190,8 +190,8 @@ def _digest(
     latency, rows = publisher.values[0], [each.values for each in subscribers.values() if each.rows]
     digest = hashlib.sha256(f"{test.name} {len(latency)}".encode() + latency[:1000].tobytes())
     if not len(latency) and not rows and (publisher.summary or subscribers):
-        summaries = [list(each.summary.values()) for each in (publisher, *subscribers.values())]
-        digest.update(repr([values[:-1] for values in summaries]).encode())
+        summaries = [list(each.summary.values())[:4] for each in (publisher, *subscribers.values())]
+        digest.update(repr(summaries).encode())
     for values in rows:
         digest.update(values[:, :: values.shape[1] // 16 + 1].tobytes())
     if latencies is None or not len(latency):

@@ -26,7 +26,8 @@ _STARTS = [
 ]
 _SIDES: dict[Side, re.Pattern[bytes]] = {
     "pub": re.compile(
-        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":|Publisher ID:|discover \d+ subscribers'
+        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":'
+        rb"|Publisher ID:|discover \d+ subscribers"
     ),
     "sub": re.compile(
         rb'\(Bytes\)\W+Total Samples|[Pp]ackets/s(?:"|:|\(av|Ave)|Subscriber ID:|discover \d+ publishers'
