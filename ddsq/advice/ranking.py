@@ -146,4 +146,9 @@ class Judgement:
     def _nearest(self) -> list[dict[Any, Any]]:
         allowed = np.flatnonzero(self.allowed)
         order = np.lexsort([-self.chance[allowed], -np.minimum(self._margin[allowed], 0)])
-        return self._picks(allowed[order[:NEAREST_MISSES]]).to_dict("records")
+        nearest = self.evidence.candidates.take(allowed[order])
+        # The values of an objective lie close together, so one miss would be listed many times over.
+        sought = [each.column for each in self.question.objectives]
+        if others := varying(nearest, [name for name in nearest if name not in sought]):
+            nearest = nearest.drop_duplicates(others)
+        return self._picks(nearest.index.to_numpy()[:NEAREST_MISSES]).to_dict("records")

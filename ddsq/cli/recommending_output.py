@@ -164,7 +164,8 @@ def _print_picks(
         ]
     if any(metric.samples for metric in declarations.metrics):
         more["samples"] = list(map(_samples, rows))
-    more["chance"] = list(map(_chance, rows))
+    fewest = max(each.fewest_samples for column, each in declarations.statistics.items() if column in more)
+    more["chance"] = ["too few samples" if row["samples"] < fewest else _chance(row) for row in rows]
     saturated = [row["under_saturation"] for row in rows]
     remarks = [_remarks(row, say_saturation=not all(saturated)) for row in rows]
     if any(remarks):

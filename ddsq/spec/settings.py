@@ -103,18 +103,24 @@ def _describe(mistake: Mapping[str, Any], model: type[Settings], source: str, te
         known = _keys(model, place[:-1])
         close = difflib.get_close_matches(str(place[-1]), known, n=1)
         message = "unknown key; " + (f"did you mean {close[0]}?" if close else f"use {', '.join(known)}")
-    line = _line(text, place)
+    line = _line(text, place[:-1] if mistake["type"] == "missing" else place)
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
     return ": ".join(filter(None, (f"{source}:{line}" if line else source, key, message)))
 
 
 def _keys(model: Any, place: Place) -> list[str]:
+    fields = _fields(model)
     for part in place:
-        if isinstance(part, str) and part in model.model_fields:
-            annotation = model.model_fields[part].annotation
+        if isinstance(part, str) and part in fields:
+            annotation = fields[part].annotation
             inner = (each for each in typing.get_args(annotation) if hasattr(each, "model_fields"))
-            model = next(inner, annotation)
-    return [field.alias or name for name, field in model.model_fields.items()]
+            fields = _fields(next(inner, annotation))
+    return list(fields)
+
+
+def _fields(model: Any) -> dict[str, Any]:
+    """By the keys that a file gives them."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def _line(text: str, place: Place) -> int | None:
