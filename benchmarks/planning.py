@@ -59,15 +59,8 @@ def replay(rows, seed):
         picks = plan(runs[PARAMETERS], chosen, BATCH)
         chosen = pd.concat([chosen, runs.loc[picks.index]])
         for order, seen in (("planned", chosen), ("random", runs[:tests])):
-            scores.append(
-                scored(
-                    order,
-                    tests,
-                    fit_model(seen, DECLARATIONS, "latency_us", statistics=("mean", "50", "99")).predict(
-                        unseen
-                    ),
-                )
-            )
+            model = fit_model(seen, DECLARATIONS, "latency_us", statistics=("mean", "50", "99"))
+            scores.append(scored(order, tests, model.predict(unseen)))
     return scores
 
 

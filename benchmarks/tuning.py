@@ -77,6 +77,7 @@ class Outcome(NamedTuple):
     changes: str
     confirmed: bool
     held: bool
+    p99_ms: list[float]  #: when it was confirmed, and in the run three times as long
     optuna: list[int]
     load: float
 
@@ -122,7 +123,7 @@ def run(scenario, seed, optuna_seeds):
         seconds = time.monotonic() - began
         problem, workload = open_tune(scenario.campaign(seed)), scenario.workload
         pick = problem.candidate(workload, record.best)
-        held = record.confirmed and shortfall(problem, pick, 3 * record.tuned[0].duration_sec) <= 0
+        later = shortfall(problem, pick, 3 * record.tuned[0].duration_sec) if record.confirmed else np.nan
         met = [test.outcome in ("met", "narrow") for test in record.history]
         advised = dict(first_guesses(problem, workload)[0].changes)
         outcome = Outcome(
@@ -134,11 +135,15 @@ def run(scenario, seed, optuna_seeds):
             seconds=seconds,
             changes=problem.declarations.describe(dict(sorted(pick.changes))),
             confirmed=record.confirmed,
-            held=bool(held),
+            held=bool(later <= 0),
+            p99_ms=[
+                round(scenario.deadline_ms * np.exp(each), 1) for each in (record.tuned[0].shortfall, later)
+            ],
             optuna=[by_optuna(problem, workload, 100 * seed + each) for each in range(optuna_seeds)],
             load=os.getloadavg()[1],
         )
-    note(f"{scenario.title}: {outcome}")
+    tests = (f"{test.duration_sec} s {np.exp(test.shortfall):.2f} {test.changes}" for test in record.history)
+    note("\n  ".join([f"{scenario.title}: {outcome}", *tests]))
     return outcome
 
 
@@ -160,6 +165,7 @@ def main(arguments=()):
             f"{np.mean(each.optuna):.1f}" if each.optuna else "-",
             each.tests,
             f"{each.seconds:.0f}",
+            " / ".join(f"{value:.0f}" for value in each.p99_ms),
             ("held" if each.held else "MISSED") if each.confirmed else "not confirmed",
             each.changes,
         ]
@@ -172,6 +178,7 @@ def main(arguments=()):
         "Optuna",
         "all tests",
         "seconds",
+        "p99 ms",
         "3x as long",
         "changes",
     ]

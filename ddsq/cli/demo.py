@@ -76,6 +76,7 @@ def _predict_unmeasured(problem: "TuningProblem", record: "TuningRecord") -> Non
     chosen = min(unmeasured, key=lambda each: (len(best.changes - each.changes), len(each.changes)))
     median = Statistic(LATENCY_US, "50")
     try:
+        ddsq.train(NAME, metrics=[LATENCY_US.name])
         [row] = ddsq.predict(NAME, [problem.configuration(chosen, 0)], metrics=[LATENCY_US.name]).to_dict(
             "records"
         )

@@ -75,6 +75,8 @@ def _difference(
     """Such as `p99 latency 323 ms -> 43 ms`."""
     if before.outcome == "failed":
         return "the test failed without it"
+    if before.outcome == "met" and before.shortfall < after.shortfall + 0.1 and not record.objective:
+        return "nothing that a short test shows; kept to be safe"
     parts = []
     for statistic in (declarations.statistics[column] for column in record.columns):
         old, new = (statistic.metric.format(test.results.get(statistic.column)) for test in (before, after))

@@ -58,17 +58,17 @@ def choose(
     ranked = np.lexsort((costs, ~is_met, ~worked))
     half = MOST_RESULTS // 2
     learnt = np.append(ranked[:half], rng.permutation(ranked[half:])[:half])
-    results, failures = learnt[worked[learnt]], learnt[~worked[learnt]]
+    results = learnt[worked[learnt]]
     with threadpool_limits(1):
         factors: list[_Factor] = [_Chance(points, results, each[results], rng) for each in bounds]
         if known_costs is None:
             factors.append(_Improvement(points, results, costs[results], rng))
-            for row in failures:
-                factors[-1].disappoint(row)
         else:
             gains = np.nan_to_num(known_costs[ranked[0]] - known_costs, nan=-np.inf)
             factors.append(_Known(np.where(gains > 0, gains, 1e-12 / (1 + np.abs(gains)))))
-        if len(failures):  # apart from the results, since the best often lie just short of where tests fail
+        if len(results) < len(
+            learnt
+        ):  # apart from the results, since the best often lie just short of where tests fail
             factors.append(_Chance(points, learnt, np.where(worked[learnt], -1.0, 1.0), rng))
         if weights is not None:
             factors.append(_Known(weights))

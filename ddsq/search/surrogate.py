@@ -16,8 +16,10 @@ KERNELS = 16
 STEPS_FOR_EACH_HYPERPARAMETER = 12
 #: Priors, as the spread of a logarithm or of log odds: each parameter's weight; the share of the joint effect;
 #: how fast that effect fades with distance; and the noise, as a share of the variance.
-WEIGHT_SPREAD, JOINT_SPREAD, FADING_SPREAD, NOISE_SPREAD = 2.2, 1.5, 0.7, 2
+WEIGHT_SPREAD, JOINT_SPREAD, FADING_SPREAD, NOISE_SPREAD = 2.5, 1.5, 0.7, 2
 USUAL_FADING, USUAL_NOISE, LEAST_NOISE = 3, 0.0005, 1e-6
+#: Real results have steps and cliffs that no kernel expects, so deviations are taken to be this much wider.
+WIDENING = 1.3
 
 
 class Kernels(NamedTuple):
@@ -72,7 +74,7 @@ class Surrogate:
                 new_misfit[taken],
             )
         self._kernels = Kernels.at(draws)
-        self._variance = (misfit + 1) / rng.chisquare(len(rows), KERNELS)
+        self._variance = WIDENING**2 * (misfit + 1) / rng.chisquare(len(rows), KERNELS)
 
     def _fit(self, draws: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log likelihood of each kernel, with its variance integrated out, and its squared misfit."""

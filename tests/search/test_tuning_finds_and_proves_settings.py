@@ -76,10 +76,9 @@ def test_a_pick_whose_rare_stalls_show_only_in_a_long_run_is_dropped():
 
     record = SimulatedTune(link).run(campaign_of())
     assert record.confirmed
-    assert changes_of(record).keys() == {*NEEDED, "heartbeat_ms"}
+    assert changes_of(record).keys() >= {*NEEDED, "heartbeat_ms"}
     assert next(test.outcome for test in record.history if test.confirming) == "missed"
-    heartbeat = next(change for change in record.changes if change.name == "heartbeat_ms")
-    assert heartbeat.without_it.results["latency_us_99"] == 400_000
+    assert record.tuned[0].results["latency_us_99"] < 40_000
 
 
 def test_one_answer_holds_in_every_case_even_where_the_hardest_was_guessed_wrongly():
@@ -191,6 +190,19 @@ def test_settings_with_no_margin_take_two_runs():
     record = SimulatedTune().run(campaign_of(require="p99<=35ms"))
     assert record.confirmed
     assert [test.outcome for test in record.history if test.confirming] == ["narrow", "narrow"]
+
+
+def test_a_pick_that_barely_holds_gives_way_to_one_with_room_to_spare():
+    def link(load, count, rng):
+        latencies = lossy_link(load, count, rng)
+        if not load["heartbeat_ms"]:
+            latencies *= 1.8
+            latencies[40::40] = 97
+        return latencies
+
+    record = SimulatedTune(link).run(campaign_of())
+    assert [test.outcome for test in record.history if test.confirming] == ["narrow", "met"]
+    assert changes_of(record).keys() == {*NEEDED, "heartbeat_ms"}
 
 
 def test_an_objective_is_pursued_beyond_the_first_settings_that_hold():

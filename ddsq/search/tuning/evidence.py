@@ -14,6 +14,8 @@ EQUAL_SHORTFALL, EQUAL_COST = math.log(1.2), math.log(1.1)
 AMPLY_WITHIN = math.log(0.7)
 #: So many runs in a case confirm settings even with no margin, or drop them if each had too few samples.
 MOST_CONFIRMING_RUNS = 2
+#: After so many, changes that short tests find idle are kept.
+MOST_SETBACKS = 2
 
 
 class TuningEvidence:
@@ -72,21 +74,45 @@ class TuningEvidence:
     def contenders(self, least: Grade) -> list[Candidate]:
         return [each for each in self.tried if self.problem.allows(each) and self.grade(each) >= least]
 
+    @cached_property
+    def setbacks(self) -> int:
+        """How many picks did worse in a long run than their short tests promised."""
+        runs = (each for each in self.results if each.trial.confirming)
+        return len({each.trial.candidate for each in runs if each.grade < Grade.CLEAR})
+
     def equally_good(self, contenders: Sequence[Candidate]) -> list[Candidate]:
-        """The best of them and those that cannot be told from it, the fewest changes first."""
+        """The best of them and those that cannot be told from it, the one to pick first.
+
+        That has the fewest changes. Each setback makes the choice more careful, since it shows that short tests
+        miss something that a change may prevent.
+        """
         if not contenders:
             return []
         if self.problem.objective:
             noise = 0 if self.problem.objective_parameter else EQUAL_COST
             limit = min(map(self.cost, contenders)) + noise
             contenders = [each for each in contenders if self.cost(each) <= limit]
-        limit = max(AMPLY_WITHIN, min(map(self.shortfall, contenders)) + EQUAL_SHORTFALL)
+        limit = min(map(self.shortfall, contenders)) + EQUAL_SHORTFALL
+        if not self.setbacks:
+            limit = max(limit, AMPLY_WITHIN)
         good = [each for each in contenders if self.shortfall(each) <= limit or not each.changes]
-        return sorted(good, key=lambda each: (len(each.changes), self.cost(each), self.shortfall(each)))
+        good.sort(key=lambda each: (len(each.changes), self.cost(each), self.shortfall(each)))
+        if self.setbacks >= MOST_SETBACKS:
+            good.sort(key=lambda each: -len(each.changes))
+        return good
 
     def being_confirmed(self) -> Candidate | None:
-        """The settings that have had a confirming run, and have missed nothing."""
-        return next((each for each in self.contenders(Grade.NARROW) if self.confirming_runs(each)), None)
+        """The settings that have had a confirming run and have missed nothing, unless others promise more margin."""
+        begun = [each for each in self.contenders(Grade.NARROW) if self.confirming_runs(each)]
+        begun.sort(key=lambda each: (self.is_confirmed(each), self.grade(each)), reverse=True)
+        return next((each for each in begun if self.is_confirmed(each) or not self._is_outdone(each)), None)
+
+    def _is_outdone(self, candidate: Candidate) -> bool:
+        worst = max(each.shortfall for each in self.confirming_runs(candidate))
+        if self.problem.objective or worst <= self.problem.with_margin:
+            return False
+        limit = self.shortfall(candidate) - EQUAL_SHORTFALL
+        return any(self.shortfall(each) < limit for each in self.contenders(Grade.CLEAR))
 
     def nearest(self) -> Candidate | None:
         """The settings that came closest in their worst test."""

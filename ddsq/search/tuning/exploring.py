@@ -1,6 +1,5 @@
 """The settings that a tune tries next while it has no pick."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,5 +50,5 @@ def _can_run(evidence: TuningEvidence, candidate: Candidate) -> bool:
 
 def _shortfall(evidence: TuningEvidence, candidate: Candidate) -> float:
     """From the bound less its margin, which is what the search aims for."""
-    shortfall = evidence.shortfall(candidate) - math.log(1 - evidence.problem.campaign.tuning.margin / 100)
+    shortfall = evidence.shortfall(candidate) - evidence.problem.with_margin
     return max(shortfall, 1e-9) if evidence.grade(candidate) is Grade.MISSED else shortfall

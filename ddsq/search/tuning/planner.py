@@ -1,16 +1,16 @@
 """Plans a tune's next tests from its results, within its budget, and says how it stands."""
 
-import math
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ddsq.campaign import feasibility
 from ddsq.search.plan import Plan, PlannedTest
+from ddsq.search.tuning.budget import tests_left
 from ddsq.search.tuning.durations import confirm_sec, lenient, screen_sec
 from ddsq.search.tuning.evidence import TuningEvidence
 from ddsq.search.tuning.outcome import findings
-from ddsq.search.tuning.problem import Candidate, TuningProblem
+from ddsq.search.tuning.problem import TuningProblem
 from ddsq.search.tuning.record import TuningRecord
 from ddsq.search.tuning.steps import Phase, Tuner
 from ddsq.search.tuning.trials import Trial, read_results, trial_of
@@ -35,7 +35,7 @@ def plan_tune(
     trials = [
         trial for test in running if (trial := trial_of(problem, test.configuration, test.duration_sec))
     ]
-    left = _tests_left(problem, spent) - len(running)
+    left = tests_left(evidence, spent) - len(running)
     warnings = impossibilities(problem)
     search_left = TESTS_WHEN_IMPOSSIBLE * len(problem.axes) - len(spent) - len(running) if warnings else left
 
@@ -72,21 +72,6 @@ def plan_tune(
 def impossibilities(problem: TuningProblem) -> list[str]:
     """What arithmetic rules out, whatever the settings. A load that is maximised may exceed the link."""
     return [] if problem.objective_parameter else feasibility.warnings(problem.campaign)
-
-
-def _tests_left(problem: TuningProblem, spent: pd.DataFrame) -> int:
-    """With a budget in hours, the time to confirm is kept back."""
-    left, hours = problem.budget - len(spent), problem.campaign.sampling.hours
-    if not hours or spent.empty:
-        return left
-    seconds = spent["run_sec"].fillna(spent["duration_sec"])
-    seconds_left = hours * 3600 - seconds.sum()
-    if seconds_left <= 0:
-        return 0
-    tuning, defaults = problem.campaign.tuning, Candidate(problem.campaign.workloads[0])
-    cases = [problem.configuration(defaults, case) for case in range(len(problem.cases))]
-    to_confirm = sum(confirm_sec(tuning, case, problem.requirements, {}) + seconds.median() for case in cases)
-    return min(left, 2 * len(cases) + max(0, math.floor((seconds_left - to_confirm) / seconds.median())))
 
 
 def _planned(evidence: TuningEvidence, phase: Phase, trial: Trial) -> PlannedTest:

@@ -63,6 +63,8 @@ class TuningProblem:
         self.axes = {workload: self._axes(workload) for workload in campaign.workloads}
         self._baselines = {workload: self._baseline(workload) for workload in campaign.workloads}
         self.requirements = self._requirements()
+        #: The greatest shortfall that leaves the margin.
+        self.with_margin = math.log(1 - campaign.tuning.margin / 100)
         if self.objective_parameter and len(campaign.space.axis(self.objective_parameter.name)) < 2:
             raise InputError(
                 f"give {self.objective_parameter.name} a list or a range of values to choose from"

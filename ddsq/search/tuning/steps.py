@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
 
-from ddsq.search.tuning.evidence import TuningEvidence
+from ddsq.search.tuning.evidence import MOST_SETBACKS, TuningEvidence
 from ddsq.search.tuning.exploring import next_candidate
 from ddsq.search.tuning.problem import Candidate
 from ddsq.search.tuning.trials import Grade, Trial
@@ -113,6 +113,8 @@ class Tuner:
 
     def _simpler(self, pick: Candidate) -> Candidate | None:
         """The pick without one change that is yet to be judged; then without those that proved idle."""
+        if self.evidence.setbacks >= MOST_SETBACKS:
+            return None
         objective = self.problem.objective_parameter
         idle, unjudged = [], []
         for name in pick.names:

@@ -137,7 +137,7 @@ def _grade(
         relaxed = [lenient(each, configuration, row["duration_sec"]) for each in missed]
         by_a_stall = all(each.met_by(row.get(each.column, math.nan)) for each in relaxed)
         return Grade.NARROW if by_a_stall else Grade.MISSED
-    if shortfall > math.log(1 - problem.campaign.tuning.margin / 100):
+    if shortfall > problem.with_margin:
         return Grade.NARROW
     if trial.confirming and any(_has_doubtful_tail(each, row) for each in problem.requirements):
         return Grade.NARROW
