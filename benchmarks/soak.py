@@ -1,179 +1,146 @@
-"""300 short tests on rebooting SSH endpoints under seeded random faults, with the default lease.
+"""Short tests on SSH endpoints under seeded random faults: a grid, an adaptive campaign and a tune, on one testbed.
 
-Run as root: `python -m benchmarks.soak [SEED]`. The workload is the Perftest stand-in.
+Run as root: `python -m benchmarks.soak`; see `--help`. The workload is the Perftest stand-in.
 """
 
-import os
+import argparse
 import random
-import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.soak_faults import WORKERS, Faults
 from ddsq.cli.output import print_table
+from ddsq.store.datasets import load_dataset
 from ddsq.store.records import load_failures
 from tests.support.cluster import Cluster, campaign_of
-from tests.support.lab import open_lab, shell
+from tests.support.lab import open_lab
 from tests.support.slow_link import SlowLink
-from tests.support.waiting import until, working_in
-
-TESTS, FAULTS, LEASE_SEC = 300, 52, 15
-WORKERS = ("pi", "second")
+from tests.support.waiting import until
 
 
-class Faults:
-    """Each method strikes, and returns when the fault is over."""
-
-    def __init__(self, lab, cluster, link, campaign, draw):
-        self._lab, self._cluster, self._link = lab, cluster, link
-        self._campaign, self._draw = campaign, draw
-
-    def _restart(self, name, after_sec=0.0):
-        self._cluster.kill(name)
-        time.sleep(after_sec)
-        self._cluster.start(name)
-
-    def kill_testbed_worker(self):
-        self._restart(self._cluster.lease_holder(WORKERS))
-
-    def kill_cpu_worker(self):
-        self._restart("cpu", self._draw.uniform(0, 3))
-
-    def kill_redis(self):
-        self._restart("redis")
-
-    def redis_away(self):
-        self._restart("redis", LEASE_SEC + 3)
-
-    def wipe_redis(self):
-        self._cluster.kill("redis")
-        shutil.rmtree(self._cluster.folder / "redis/appendonlydir")
-        self._cluster.start("redis")
-        self._cluster.await_redis()
-        self._cluster.submit(self._campaign)
-
-    def freeze_testbed_worker(self):
-        name = self._cluster.lease_holder(WORKERS)
-        self._cluster.freeze(name)
-        time.sleep(self._draw.uniform(0.5, 1.7) * LEASE_SEC)
-        self._cluster.thaw(name)
-
-    def crash_endpoint(self):
-        self._draw.choice(self._lab.machines).crash()
-
-    def silence_endpoint(self):
-        machine = self._draw.choice(self._lab.machines)
-        machine.fall_silent()
-        time.sleep(self._draw.uniform(2, 12))
-        machine.reconnect()
-
-    def endpoint_stays_off(self):
-        """Until ddsq cycles its power."""
-        machine = self._draw.choice(self._lab.machines)
-        machine.switch_off()
-        until(lambda: not (machine.folder / "off").exists())
-
-    def slow_link_to_redis(self):
-        self._link.mbps = 0.2
-        time.sleep(self._draw.uniform(5, 12))
-        self._link.mbps = None
-
-    def login_banner(self):
-        """With no line end, from the endpoint's ~/.bashrc, which must exist, for two tests."""
-        machine = self._draw.choice(self._lab.machines)
-        before = self._cluster.status().done
-        (machine.folder / "banner").write_text("printf 'Authorised use only'\n")
-        (machine.folder / "on_boot").write_text('mount --bind "$FOLDER/banner" ~/.bashrc\n')
-        until(lambda: self._cluster.status().done >= before + 2 or not self._cluster.status().remaining, 120)
-        (machine.folder / "on_boot").write_text("")
-
-    def repeated_link_flaps(self):
-        machine = self._draw.choice(self._lab.machines)
-        for _ in range(5):
-            shell(f"ip link set {machine.port} down; sleep 0.1; ip link set {machine.port} up")
-            time.sleep(self._draw.uniform(0.3, 1.5))
-
-    def second_submit_ends(self):
-        """Two commands share a local stack, beside the deployment. The one that started it ends first."""
-        folder = Path(tempfile.mkdtemp(dir=self._cluster.folder))
-        env = {**os.environ, "DDSQ_DATA": str(folder), "XDG_CACHE_HOME": str(folder)}
-        commands = []
-        for name, seconds in (("first", 1), ("second", 10)):
-            file = folder / f"{name}.toml"
-            file.write_text(f'name = "{name}"\nduration_sec = {seconds}\n[space]\nrate_hz = 100\n')
-            command = [sys.executable, "-m", "ddsq", "submit", file]
-            commands.append(subprocess.Popen(command, env=env, stdout=subprocess.PIPE))
-            commands[-1].stdout.readline()
-        for each in commands:
-            assert b"finished: 1 done" in each.communicate()[0]
-        assert "stopped" not in (folder / "stack/testbed.local.log").read_text()
-        assert not working_in(folder)
+def campaigns_of(tests):
+    """No test may be retried, so a fault that used up an attempt shows as a failed test."""
+    planned = max(6, min(200, tests // 10))
+    adaptive = {"method": "adaptive", "count": planned, "batch": 4}
+    tuning = {"sampling": {"method": "tune", "count": 12}, "tuning": {"screen_sec": 1, "confirm_sec": 2}}
+    return [
+        campaign_of([70], "tune", retries=0, priority=2, require=["p50<=1s"], **tuning),
+        campaign_of(
+            [],
+            "adaptive",
+            retries=0,
+            priority=1,
+            space={"datalen_bytes": {"min": 20_000, "max": 60_000}},
+            sampling=adaptive,
+        ),
+        campaign_of(range(100, 100 + max(1, tests - planned)), "grid", retries=0),
+    ]
 
 
-def soak(lab, cluster, link, draw):
-    lengths = list(range(100, 100 + TESTS))
-    campaign = campaign_of(lengths, retries=0)  # so a fault that used up an attempt shows as a failed test
-    file = lab.testbed_file(
-        endpoint=lambda each: {"power_cycle": f"rm -f {each.folder}/off"}, boot_timeout_sec=8
-    )
+def strike(faults, plan, lab, cluster, tests, draw):
+    """Spread the faults over the tests. Returns the longest wait for the next run after each kind, and memory."""
+    waits, memory = {}, []
+
+    def statuses():
+        return [cluster.status(name) for name in ("tune", "adaptive", "grid")]
+
+    def is_over():
+        return not any(status.remaining for status in statuses())
+
+    def started():
+        return len(lab.standin.lengths_started())
+
+    for number, kind in enumerate(plan):
+        due = number * 0.95 * tests / len(plan)
+        until(lambda: sum(status.done for status in statuses()) >= due or is_over(), 300, 0.1)  # noqa: B023
+        if until(lambda: [is_over()])[0]:
+            break
+        memory.append(max(cluster.resident_mb(name) for name in WORKERS))
+        time.sleep(draw.uniform(0, 0.1 * cluster.lease_sec))
+        getattr(faults, kind)()
+        ended, before = time.monotonic(), started()
+        until(lambda: started() > before or is_over(), 120, 0.1)  # noqa: B023
+        waits.setdefault(kind, []).append(time.monotonic() - ended)
+    return waits, memory
+
+
+def problems_of(campaigns, lab, cluster):
+    _, adaptive, grid = campaigns
+    stored = {each.name: load_dataset(cluster.store, each.name) for each in campaigns}
+    lengths = Counter(length for name in ("adaptive", "grid") for length in stored[name]["datalen_bytes"])
+    tests = Counter(name for each in (adaptive, grid) for name in stored[each.name]["test"])
+    failures = [run for each in campaigns for run in load_failures(cluster.store, each.name)]
+    for run in failures:
+        print(run.campaign, run.test, run.failure)
+    beyond_budget = len(stored["adaptive"]) - adaptive.sampling.count
+    return {
+        "lost": len(set(grid.space.axis("datalen_bytes")) - lengths.keys()) + max(0, -beyond_budget),
+        "failed": len(failures),
+        "doubled": sum(count - 1 for count in tests.values())
+        + int(stored["tune"]["result_id"].duplicated().sum()),
+        "beyond the budget": max(0, beyond_budget),
+        "overlapping": len(lab.standin.events("overlap")),
+    }
+
+
+def soak(lab, cluster, link, options):
+    draw, campaigns = random.Random(options.seed), campaigns_of(options.tests)
+
+    def endpoint(machine):
+        return {"power_cycle": f"rm -f {machine.folder}/off", **({} if options.reboot else {"reboot": False})}
+
+    file = lab.testbed_file(endpoint=endpoint, boot_timeout_sec=8)
     for name in WORKERS:
         cluster.start_testbed(
             file, name, DDSQ_REDIS_URL=cluster.url.replace(f":{cluster.port}/", f":{link.port}/")
         )
     cluster.start_cpu()
-    cluster.submit(campaign)
-    faults = Faults(lab, cluster, link, campaign, draw)
+    for campaign in campaigns:
+        cluster.submit(campaign)
     kinds = [name for name in vars(Faults) if not name.startswith("_")]
-    plan = draw.sample(kinds * (FAULTS // len(kinds) + 1), FAULTS)
-    recoveries, struck, memory = {}, Counter(), []
+    plan = draw.sample(kinds * -(-options.faults // len(kinds)), options.faults)
+    waits, memory = strike(
+        Faults(lab, cluster, link, campaigns, draw), plan, lab, cluster, options.tests, draw
+    )
+    for campaign in campaigns:
+        until(lambda: cluster.status(campaign.name).is_over, 600, 0.2)  # noqa: B023
+        assert cluster.status(campaign.name).state == "finished", cluster.status(campaign.name).troubles
 
-    def started():
-        return len(lab.standin.lengths_started())
-
-    for number, kind in enumerate(plan, 1):
-        until(lambda: cluster.status().done >= number * (TESTS - 10) // FAULTS - 2, 300)  # noqa: B023
-        if not cluster.status().remaining:
-            break
-        memory.append(max(cluster.resident_mb(name) for name in WORKERS))
-        time.sleep(draw.uniform(0, 1.5))
-        getattr(faults, kind)()
-        struck[kind] += 1
-        ended, before = time.monotonic(), started()
-        until(lambda: started() > before or not cluster.status().remaining, 120)  # noqa: B023
-        recoveries[kind] = max(recoveries.get(kind, 0), time.monotonic() - ended)
-    cluster.await_stored(timeout=300)
-
-    stored = Counter(cluster.lengths_stored())
     rows = [
-        (kind.replace("_", " "), struck[kind], f"{recoveries[kind]:.1f}") for kind in kinds if struck[kind]
+        (kind.replace("_", " "), len(waits[kind]), f"{max(waits[kind]):.1f}")
+        for kind in kinds
+        if kind in waits
     ]
     print_table(("Fault", "Times", "Longest wait for the next run, s"), rows)
-    problems = {
-        "lost": len(set(lengths) - stored.keys()),
-        "doubled": sum(count - 1 for count in stored.values()),
-        "overlapping": len(lab.standin.events("overlap")),
-    }
-    print(f"{TESTS} tests, {struck.total()} faults, {started()} runs started:", problems)
+    problems, done = (
+        problems_of(campaigns, lab, cluster),
+        {each.name: cluster.status(each.name).done for each in campaigns},
+    )
+    struck, started = sum(map(len, waits.values())), len(lab.standin.lengths_started())
+    print(f"Tests {done}, {struck} faults, {started} runs started:", problems)
     print(
         f"Largest testbed worker, both processes' resident memory: {min(memory):.0f} to {max(memory):.0f} MB"
     )
-    for run in load_failures(cluster.store, "c"):
-        print(run.test, run.failure)
     assert not any(problems.values())
 
 
 def main():
-    draw = random.Random(int(sys.argv[1]) if sys.argv[1:] else 1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tests", type=int, default=300)
+    parser.add_argument("--faults", type=int, default=52)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--lease", type=float, default=15, help="in seconds; the faults last in proportion")
+    parser.add_argument("--no-reboot", dest="reboot", action="store_false", help="before each test")
+    options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         open_lab(Path(folder, "lab")) as lab,
-        Cluster(Path(folder), LEASE_SEC) as cluster,
+        Cluster(Path(folder), options.lease) as cluster,
         SlowLink(cluster.port) as link,
     ):
-        soak(lab, cluster, link, draw)
+        soak(lab, cluster, link, options)
 
 
 if __name__ == "__main__":

@@ -83,20 +83,27 @@ def submit(
         campaign = campaign.model_copy(update={"name": checked_name(name)})
     with _without_garbage_collection():
         tests = expand(campaign)
-    outline = _outline(campaign, tests)
+    deployment = Deployment()
+    files = Path(testbed) if testbed else None, Path(file) if file else None
+    reboots = deployment.reboots(campaign.testbed, *files)
+    outline = _outline(campaign, tests, reboots)
     for warning in outline.warnings:
         log.warning("warning: %s", warning)
     if dry_run:
         return outline
-    deployment = Deployment()
-    testbed_file = deployment.find_testbed(
-        campaign.testbed, Path(testbed) if testbed else None, Path(file) if file else None
-    )
+    testbed_file = deployment.find_testbed(campaign.testbed, *files)
     if deployment.stack:
         check_this_machine(campaign, testbed_file)
     with deployment:
         stack = deployment.stack
-        enqueue(deployment.ledger, deployment.reachable_store, campaign, tests, attended=bool(stack))
+        enqueue(
+            deployment.ledger,
+            deployment.reachable_store,
+            campaign,
+            tests,
+            attended=bool(stack),
+            reboots=reboots,
+        )
         tell_older_worker(deployment.ledger, campaign.testbed)
         queued = read_status(deployment.ledger, campaign.name)
         if not queued.is_over:
@@ -173,9 +180,9 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _outline(campaign: Campaign, tests: Sequence[Test]) -> Outline:
+def _outline(campaign: Campaign, tests: Sequence[Test], reboots: bool | None) -> Outline:
     measuring_sec = sum(test.duration_sec for test in tests)
-    expected_sec = measuring_sec + len(tests) * overhead_sec(campaign.testbed)
+    expected_sec = measuring_sec + len(tests) * overhead_sec(campaign.testbed, reboots)
     if campaign.sampling.hours:
         expected_sec = min(expected_sec, campaign.sampling.hours * 3600)
     return Outline(

@@ -202,6 +202,8 @@ def rename_campaign(name: str, new_name: str) -> None:
         if other and other.model_dump() != renamed.model_dump():
             raise QueueError(f"the queue already has a campaign named {new_name}")
         ledger.campaigns.rename(name, renamed)
+        if deployment.stack:
+            forget_spooled(deployment.stack.folder.parent, name)
 
 
 def _refuse_if_running(ledger: Ledger, name: str) -> None:

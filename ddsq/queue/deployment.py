@@ -102,6 +102,14 @@ class Deployment:
             time.sleep(POLL_SEC)
         return declared
 
+    def reboots(self, testbed: str, given: Path | None, campaign_file: Path | None) -> bool | None:
+        """Whether the testbed does so before each test. None if its file is not at hand."""
+        if self.stack and testbed != LOCAL:
+            with suppress(InputError):
+                endpoints = _read_testbed(self._testbed_file(testbed, given, campaign_file)).endpoints
+                return any(endpoint.reboot and not endpoint.is_local for endpoint in endpoints)
+        return None
+
     def find_testbed(self, name: str, given: Path | None = None, campaign_file: Path | None = None) -> str:
         """The file for the local stack's worker, checked and agreed to. A deployment's workers have their own."""
         if not self.stack:

@@ -24,6 +24,7 @@ def enqueue(
     tests: Sequence[Test] | None = None,
     attended: bool = False,
     purpose: Literal["submit", "restore"] = "submit",
+    reboots: bool | None = None,
 ) -> None:
     """Make the campaign's queue those of its `tests` that have not ended.
 
@@ -31,6 +32,7 @@ def enqueue(
     An `attended` campaign runs only while a command waits for it.
     """
     submission, planned = _submission(ledger, store, campaign, tests, purpose)
+    submission.reboots = reboots
     if store:
         save_campaign(store, campaign, planned)
     if attended:

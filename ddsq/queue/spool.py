@@ -18,6 +18,7 @@ from ddsq.store.run import Run, read_manifest
 
 _RUN_FILE = re.compile(r"([^@]+)@([^@]+)@(\w+)(\.retried)?\.zip")
 _WORK_PREFIX = ".work-"
+_LATEST = 20
 log = logging.getLogger(__name__)
 
 
@@ -68,6 +69,16 @@ class Spool:
         with suppress(FileNotFoundError), self._path(key).open("rb") as packed:
             self.ledger.runs.upload(key, packed, stopping)
         return DeliveryStep.WAIT
+
+    def offer_runs_of(self, campaign: str, test_id: str) -> None:
+        """Any that may be of this test, whose name can be that of an older run with a digest added."""
+        for key in self.keys():
+            if key.campaign == campaign and test_id.startswith(key.test.rpartition(".")[0]):
+                self.offer(key)
+
+    def offer_latest(self) -> None:
+        for key in self.keys()[-_LATEST:]:
+            self.offer(key)
 
     def offer(self, key: RunKey) -> DeliveryStep:
         """Tell the ledger of the run, which is quick whatever its size, and return its next step."""

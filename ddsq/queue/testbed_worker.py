@@ -69,6 +69,10 @@ class TestbedWorker(Worker):
         declaring = heartbeat(self.join, RENEWAL_SEC)  # again and again, should Redis be wiped
         return [declaring, heartbeat(self._deliver, LOOK_SEC), notifying(self.ledger, self.testbed)]
 
+    def leave(self) -> None:
+        self.spool.offer_latest()  # which deletes those that the store has by now
+        super().leave()
+
     def _deliver(self) -> None:
         if time.monotonic() > self._deliver_at.value:
             self._deliver_at.value = time.monotonic() + RENEWAL_SEC
@@ -106,9 +110,7 @@ class TestbedWorker(Worker):
     def _attempt(self, claim: Claim, lease: Lease) -> Release:
         checked = check_order(claim, self.workloads)
         with suppress(RedisAwayError):  # a run that an outage, a crash or a wipe kept from being offered
-            for earlier in self.spool.keys():  # noqa: SIM118
-                if (earlier.campaign, earlier.test) == (claim.campaign, claim.test):
-                    self.spool.offer(earlier)
+            self.spool.offer_runs_of(claim.campaign, claim.test)
         lease.confirm()
         with self._machine_lock(lease), self._room_for_run() as spool:
             folder = spool.work_folder(claim.token)

@@ -128,11 +128,9 @@ def _carry_over(ledger: Ledger, name: str, settings: dict[str, str]) -> None:
 
 
 def _test(campaign: Campaign, test_id: str) -> Test:
-    """It keeps its id, which did not show the link."""
     test = parse_autoperf_name(test_id)
-    return test._replace(
-        configuration=campaign.fitted({**test.configuration, **campaign.shaping.configuration})
-    )
+    configuration = campaign.fitted({**test.configuration, **campaign.shaping.configuration})
+    return campaign.namer.test(configuration, test.duration_sec, test.latency_count, test.repeat)
 
 
 def _fields(redis: Any, key: str) -> dict[str, str]:

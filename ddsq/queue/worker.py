@@ -86,6 +86,10 @@ class Worker:
     def join(self) -> None:
         """Once Redis answers, before any work."""
 
+    def leave(self) -> None:
+        """After all work."""
+        self.ledger.workers.leave(self.queue, self.name)
+
     def due(self) -> int:
         raise NotImplementedError
 
@@ -182,4 +186,4 @@ class Worker:
 
     def _leave(self) -> None:
         with suppress(QueueError):
-            self.ledger.workers.leave(self.queue, self.name)
+            self.leave()

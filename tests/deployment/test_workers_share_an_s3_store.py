@@ -15,6 +15,7 @@ from ddsq.queue.ledger.connection import PREFIX
 from ddsq.queue.producer import enqueue
 from ddsq.queue.relay import RelayedStore
 from ddsq.store.store import FolderStore, store_at
+from tests.store.samples import keep_house
 from tests.support.cluster import campaign_of
 from tests.support.compose import tool
 from tests.support.output import simulated_table
@@ -116,6 +117,7 @@ def test_workers_join_and_leave_in_the_middle_of_training_on_s3(s3, lab, cluster
     assert (cluster.log("first") + cluster.log("second")).count("train simulated") <= 14
     assert "train simulated" in cluster.log("second")
     assert s3.submit(ddsq.predict, "simulated", table.head(1)).result()["latency_us_mean"].iloc[0] > 0
+    s3.submit(keep_house, tmp_path).result()
     assert not (tmp_path / "store").exists()
     assert SECRET not in cluster.log("first")
 

@@ -10,7 +10,6 @@ from ddsq.campaign.file import read_campaign
 from ddsq.errors import QueueError
 from ddsq.queue.deployment import Deployment
 from ddsq.queue.producer import enqueue
-from ddsq.store.records import load_campaign
 from tests.support.released import released_command
 from tests.support.waiting import until
 
@@ -34,10 +33,10 @@ def test_a_released_store_shows_its_campaigns_and_queues_only_the_missing_tests(
         archive.extractall(tmp_path)
     shutil.move(tmp_path / "v1/store", store.root)
     statuses = {each.name: (each.state, each.done, each.failed, each.remaining) for each in ddsq.status()}
-    assert statuses["half"] == ("stopped", 6, 0, 2)
+    assert statuses["half"] == ("finished", 6, 0, 0)
     assert statuses["crash"] == ("finished", 1, 1, 0)
     with Deployment() as deployment:
-        enqueue(deployment.ledger, store, load_campaign(store, "half")[0], attended=True)
+        enqueue(deployment.ledger, store, read_campaign(tmp_path / "v1/inputs/half.toml"), attended=True)
         queued = {each.test.id for each in deployment.ledger.plans.pending("half").queued}
     assert len(queued) == 2 and not queued & set(ddsq.load("half")["result_id"])
 

@@ -21,8 +21,11 @@ LOCAL_OVERHEAD_SEC, REBOOT_OVERHEAD_SEC = 1, 60
 _TESTS_AT_A_TIME = 2000  # Lua takes 8,000 arguments at most
 
 
-def overhead_sec(testbed: str) -> float:
-    return LOCAL_OVERHEAD_SEC if testbed == LOCAL else REBOOT_OVERHEAD_SEC
+def overhead_sec(testbed: str, reboots: bool | None = None) -> float:
+    """Unless it is known whether it `reboots`, any testbed but the built-in one is taken to."""
+    if reboots is None:
+        reboots = testbed != LOCAL
+    return REBOOT_OVERHEAD_SEC if reboots else LOCAL_OVERHEAD_SEC
 
 
 class UnstoredTest(NamedTuple):
@@ -52,6 +55,7 @@ class Submission:
     failed: Mapping[str, str] = field(default_factory=dict)  #: reasons, by the ids of failures in the store
     forget: Mapping[str, str] = field(default_factory=dict)  #: those of `Endings.tokens` that do not count
     runs_seen: int = 0  #: `Endings.runs` when all this was worked out
+    reboots: bool | None = None  #: whether its testbed does, if that is known
     busy_sec: float = 0  #: testbed time so far
     attended_sec: float | None = None  #: if given, it runs only for this long, or while `attend` is called
     unverified: bool = False  #: a CPU worker must still compare it with the deployment's store
@@ -66,7 +70,7 @@ class CampaignOperations(Operations):
         columns = tuple(tests[0].configuration) if tests else ()
         sent_apart = ("campaign", "tests", "stand_ins", "give_up_on")
         plain = {key: value for key, value in vars(submission).items() if key not in sent_apart}
-        staged, settings = self._stage(submission, columns), _settings(campaign, tests, columns)
+        staged, settings = self._stage(submission, columns), _settings(submission, columns)
         if not self._run(
             "submit", name=campaign.name, staged=staged, count=len(tests), settings=settings, **plain
         ):
@@ -137,7 +141,8 @@ def _spec(campaign: Campaign) -> str:
     return campaign.model_dump_json(exclude_defaults=True)
 
 
-def _settings(campaign: Campaign, tests: Sequence[Test], columns: Sequence[str]) -> dict[str, object]:
+def _settings(submission: Submission, columns: Sequence[str]) -> dict[str, object]:
+    campaign, tests = submission.campaign, submission.tests
     adaptive = campaign.sampling.method == "adaptive"
     if tests:
         duration_sec = sum(test.duration_sec for test in tests) / len(tests)
@@ -154,7 +159,7 @@ def _settings(campaign: Campaign, tests: Sequence[Test], columns: Sequence[str])
         "columns": " ".join(columns),
         "base_profiles": to_json({name: each.text for name, each in campaign.base_profiles.items()}).decode(),
         "duration_sec": duration_sec,
-        "expected_sec": duration_sec + overhead_sec(campaign.testbed),
+        "expected_sec": duration_sec + overhead_sec(campaign.testbed, submission.reboots),
         "budget_sec": (campaign.sampling.hours or 0) * 3600 if adaptive else 0,
         "batch": batch_size(campaign) * campaign.repeats if adaptive else 0,
     }

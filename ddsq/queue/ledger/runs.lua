@@ -22,7 +22,10 @@ function ops.offer(a)
   local name, test = a.campaign, a.test
   if ops.next_step(a) ~= 'offer' then return end
   if setting(name, 'testbed') ~= a.testbed then return ops.settle(a) end
-  if not call('ZSCORE', campaign_key(name, 'todo'), test) then call('SADD', campaign_key(name, 'unasked'), test) end
+  if not call('ZSCORE', campaign_key(name, 'todo'), test) then
+    call('SADD', campaign_key(name, 'unasked'), test)
+    dequeue(name, a.id_today)
+  end
   dequeue(name, test)
   call('HSET', campaign_key(name, 'ended'), test, a.token)
   call('HSET', campaign_key(name, 'unstored'), test, a.description)

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 from ddsq.queue.ledger.connection import CHUNK_BYTES, PREFIX, Operations
 from ddsq.queue.ledger.descriptions import describe
 from ddsq.spec.standard import WORKLOAD
+from ddsq.spec.tests import TestNamer
 from ddsq.store.run import Run
 
 #: The most that runs may take up in Redis. Beyond it they wait on the worker's disk, and the testbed carries on.
@@ -39,9 +40,13 @@ class RunOperations(Operations):
     def offer(self, key: RunKey, run: Run) -> None:
         """Make this run its test's one result or failure, unless another was first. It sends none of the output."""
         changes = {**run.declarations.changes(run.configuration), WORKLOAD.name: run.workload}
-        description = describe(run.as_test()._replace(configuration=changes)).decode()
+        test = run.as_test()._replace(configuration=changes)
         about = {"testbed": run.testbed, "seconds": run.seconds, "failure": run.failure}
-        self._run("offer", **key._asdict(), **about, description=description, size=0, backlog_cap=0)
+        about["description"] = describe(test).decode()
+        about["id_today"] = (
+            TestNamer(run.declarations).test(*test[1:]).id
+        )  # those of ddsq 0.1 left the link out
+        self._run("offer", **key._asdict(), **about, size=0, backlog_cap=0)
 
     def upload(self, key: RunKey, packed: BinaryIO, stopping: Callable[[], bool] = bool) -> None:
         """Send it chunk by chunk, from where an earlier try ended. The last chunk queues the job that stores it."""
