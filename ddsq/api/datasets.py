@@ -10,12 +10,13 @@ import pandas as pd
 from ddsq.api.context import open_store
 from ddsq.errors import StoreError
 from ddsq.jobs import Progress
-from ddsq.spec.declarations import Declarations, across_workloads
+from ddsq.spec.declarations import Declarations, across_workloads, in_topic
 from ddsq.store.columns import CONDITIONS
 from ddsq.store.datasets import dataset_names
 from ddsq.store.history import load_history
 from ddsq.store.records import load_campaign
 from ddsq.store.selection import matching, trusted_values
+from ddsq.store.store import Store
 
 if TYPE_CHECKING:
     from ddsq.importing.rebuilding import Rebuilt
@@ -40,13 +41,22 @@ def _load(
     history = load_history(store, name, failures=False)
     declarations = across_workloads(history.declarations)
     rows = history.with_reasons() if history.exclusions and not trusted else history.rows
-    record = load_campaign(store, name)
-    shown = columns_worth_showing(rows, history.declarations, record[0].typed_axes if record else ())
+    shown = columns_worth_showing(rows, history.declarations, _named_in_campaign(store, name))
     rows = matching(rows, declarations, name, where or {})[shown]
     if trusted:
         rows = rows[~rows["result_id"].isin(list(history.exclusions))].reset_index(drop=True)
         rows = trusted_values(rows, declarations, pool=True)
     return rows, history.declarations
+
+
+def _named_in_campaign(store: Store, name: str) -> list[str]:
+    """The parameters that its file sets."""
+    record = load_campaign(store, name)
+    if not record:
+        return []
+    campaign = record[0]
+    of_topics = (in_topic(topic, key) for topic, table in campaign.topics.items() for key in table)
+    return [*campaign.space_table, *of_topics]
 
 
 def export(name: str, path: str | Path, where: Mapping[str, object] | None = None) -> int:

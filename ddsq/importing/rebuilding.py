@@ -15,8 +15,10 @@ from ddsq.spec.units import counted
 from ddsq.store import conversion, moving, parts, schema
 from ddsq.store.checks import DamagedFileError
 from ddsq.store.contents import Kind, StoredFile, bundle_checksum, own_files
+from ddsq.store.damage import DamageReport
 from ddsq.store.datasets import missing_dataset
-from ddsq.store.mending import Mender
+from ddsq.store.mending_records import mend_records
+from ddsq.store.mending_rows import check_parts, replace_rows
 from ddsq.store.runs import summarise_run
 from ddsq.store.schema import Rows
 from ddsq.store.store import Store
@@ -29,7 +31,7 @@ class Rebuilt(NamedTuple):
     rebuilt: int
     restored: int  #: those of them that the dataset had lost
     problems: list[str]  #: what could not be mended
-    changed: int  #: those of them whose stored results were not what the raw output gives
+    changed: int  #: those of them whose stored values were not what the raw output gives
     mended: list[str]  #: the damaged files that cost nothing
 
 
@@ -38,47 +40,47 @@ def rebuild(store: Store, name: str, progress: Progress | None = None) -> Rebuil
     parts.list_parts(store, name)  # refuses a later format, and a dataset that is being moved
     if not moving.exists(store, name):
         raise missing_dataset(store, name)
-    mender = Mender(store, name)
-    mender.check_records()
-    mender.check_parts()
-    fresh = list(_from_raw_output(mender, progress))
-    counts = mender.replace_rows(schema.merged(fresh) if fresh else None)
-    return Rebuilt(counts.rebuilt, counts.restored, mender.problems, counts.changed, mender.mended)
+    report = DamageReport(store, name)
+    mend_records(report)
+    found = check_parts(store, name)
+    fresh = list(_from_raw_output(report, progress))
+    counts = replace_rows(report, found, schema.merged(fresh) if fresh else None)
+    return Rebuilt(counts.rebuilt, counts.restored, report.problems, counts.changed, report.mended)
 
 
-def _from_raw_output(mender: Mender, progress: Progress | None) -> Iterator[Rows]:
+def _from_raw_output(report: DamageReport, progress: Progress | None) -> Iterator[Rows]:
     """Where two files give the same row, the later is a later revision: an import that relabelled it."""
-    runs, bundles = (own_files(mender.store, mender.name, kind) for kind in (Kind.RUN, Kind.BUNDLE))
+    runs, bundles = (own_files(report.store, report.name, kind) for kind in (Kind.RUN, Kind.BUNDLE))
     batches = [runs[start : start + _RUNS_AT_ONCE] for start in range(0, len(runs), _RUNS_AT_ONCE)]
     done = 0
     for batch in (*batches, *([bundle] for bundle in bundles)):
         if batch[0].kind is Kind.RUN:
-            yield from _rows_of_runs(mender, batch)
+            yield from _rows_of_runs(report, batch)
         else:
-            with _unusable_noted(mender, batch[0]):
-                yield from _rows_of_bundle(mender, batch[0])
+            with _unusable_noted(report, batch[0]):
+                yield from _rows_of_bundle(report, batch[0])
         done += len(batch)
         if progress:
             progress(done, len(runs) + len(bundles))
 
 
 @contextmanager
-def _unusable_noted(mender: Mender, file: StoredFile) -> Iterator[None]:
+def _unusable_noted(report: DamageReport, file: StoredFile) -> Iterator[None]:
     try:
         yield
     except DamagedFileError:
-        mender.give_up(file.path, "nothing can restore raw output, but any stored row that it gave is kept")
+        report.give_up(file.path, "nothing can restore raw output, but any stored row that it gave is kept")
     except InputError as error:
-        mender.problems.append(
+        report.problems.append(
             f"{file.path} gives no result any more; any stored row stays as it was: {error}"
         )
 
 
-def _rows_of_runs(mender: Mender, files: list[StoredFile]) -> Iterator[Rows]:
+def _rows_of_runs(report: DamageReport, files: list[StoredFile]) -> Iterator[Rows]:
     rows, declared = [], []
     for file in files:
-        with _unusable_noted(mender, file):
-            run, _, row = summarise_run(mender.store.read(file.path), mender.store.where(file.path))
+        with _unusable_noted(report, file):
+            run, _, row = summarise_run(report.store.read(file.path), report.store.where(file.path))
             rows.append(row)
             declared.append((run.started_at, {run.workload: run.declarations}))
     if rows:
@@ -92,12 +94,12 @@ def _stamped(frame: pd.DataFrame, declarations: schema.ByWorkload) -> Rows:
     return conversion.to_rows(frame, declarations, now, now)
 
 
-def _rows_of_bundle(mender: Mender, file: StoredFile) -> Iterator[Rows]:
+def _rows_of_bundle(report: DamageReport, file: StoredFile) -> Iterator[Rows]:
     frames, declared = [], []
-    for entry in read_bundle(mender.store, file.path):
+    for entry in read_bundle(report.store, file.path):
         frame, declarations = _as_imported(entry, check_ids=not bundle_checksum(file.path))
         if lost := sorted(entry.rows.keys() - set(frame.get("place", ()))):
-            mender.problems.append(
+            report.problems.append(
                 f"{file.path} no longer gives {counted(len(lost), 'result')} as imported, such as {lost[0]}; "
                 "any stored row stays as it was"
             )

@@ -129,8 +129,8 @@ def _check_model(content: bytes, where: str) -> None:
 
 
 def set_aside(store: Store, name: str, path: str) -> str:
-    """Move a file to where nothing reads it, and say where that is."""
-    target = f"{parts.dataset_folder(name)}/set-aside/{time.time_ns()}-{path.rpartition('/')[2]}"
-    store.write(target, store.read(path))
+    """Move a file to a folder where nothing reads it, and name that folder."""
+    folder = f"{parts.dataset_folder(name)}/set-aside"
+    store.write(f"{folder}/{time.time_ns()}-{path.rpartition('/')[2]}", store.read(path))
     store.delete(path)
-    return target
+    return folder

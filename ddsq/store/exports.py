@@ -10,8 +10,7 @@ from ddsq.errors import InputError
 from ddsq.spec.declarations import Declarations, across_workloads, topics_of, united
 from ddsq.spec.frames import in_use
 from ddsq.spec.link import LINK_PARAMETERS
-from ddsq.spec.parameters import Role
-from ddsq.spec.standard import BASE_PROFILE, PAPER_METRICS
+from ddsq.spec.standard import BASE_PROFILE, PAPER_METRICS, PAPER_PARAMETERS, RATE_HZ
 from ddsq.store.checks import FORMAT_VERSION, checked_format
 from ddsq.store.columns import DECLARATIONS, DESCRIPTION
 from ddsq.store.schema import ByWorkload
@@ -24,12 +23,13 @@ def columns_worth_showing(
 ) -> list[str]:
     """All but what ddsq itself declares and no row uses: a setting left at its default, a result never measured.
 
-    The load and the paper's columns always stay, and so do the parameters that are `named`.
+    The rate and the paper's columns always stay, and so do the parameters that are `named`.
     """
     together = across_workloads(declarations)
     shared = {BASE_PROFILE.name, *(parameter.name for parameter in LINK_PARAMETERS.values())}
     kept = {*DESCRIPTION, *named, *in_use(together, rows)}
-    kept.update(parameter.name for parameter in together.with_role(Role.LOAD))
+    usual = {parameter.name for parameter in (*PAPER_PARAMETERS, RATE_HZ)}
+    kept.update(name for name in together.names if name.rpartition(".")[2] in usual)
     kept.update(column for metric in PAPER_METRICS for column in metric.columns)
     for workload in declarations.keys() - built_in_workloads().keys():
         kept.update({*declarations[workload].names, *declarations[workload].statistics} - shared)
@@ -47,7 +47,10 @@ def _usual_declarations(workload: str, columns: Collection[str]) -> Declarations
         return released
     topics = topics_of(columns)
     current = for_tests(workload, built_in_workloads()[workload].declarations, topics)
-    return current if topics else united([current, released])
+    if topics:
+        return current
+    lacking = tuple(parameter for parameter in released.parameters if parameter.name not in current.names)
+    return united([current, Declarations(parameters=lacking, metrics=released.metrics)])
 
 
 def with_declarations(rows: pd.DataFrame, declarations: ByWorkload) -> pd.DataFrame:
@@ -55,13 +58,21 @@ def with_declarations(rows: pd.DataFrame, declarations: ByWorkload) -> pd.DataFr
     cells = pd.Series(None, rows.index, "str", DECLARATIONS)
     for position, workload in rows["workload"].drop_duplicates().items():
         own, usual = declarations[workload], _usual_declarations(workload, rows.columns)
-        shown = set(rows.columns).intersection([*own.names, *own.statistics])
-        if workload in built_in_workloads() and shown <= {*usual.names, *usual.statistics}:
+        if workload in built_in_workloads() and _explains(usual, own, rows.columns):
             continue
         if own != usual:
             record = {"format": FORMAT_VERSION, **own.model_dump(mode="json", exclude_defaults=True)}
             cells[position] = json.dumps(record, separators=(",", ":"))
     return pd.concat([rows, cells], axis=1) if cells.notna().any() else rows
+
+
+def _explains(usual: Declarations, own: Declarations, columns: Collection[str]) -> bool:
+    """Whether `usual` has each of these columns that `own` has, and admits the same words."""
+    for parameter in own.parameters:
+        known = usual.find_parameter(parameter.name)
+        if parameter.name in columns and not (known and parameter.choices.items() <= known.choices.items()):
+            return False
+    return all(column in usual.statistics for column in own.statistics if column in columns)
 
 
 def declarations_in(export: pd.DataFrame) -> dict[str, Declarations]:

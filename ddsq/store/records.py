@@ -8,7 +8,7 @@ from ddsq.store.checks import DamagedFileError
 from ddsq.store.store import Store
 
 if TYPE_CHECKING:
-    from ddsq.campaign.file import Campaign
+    from ddsq.campaign.campaign import Campaign
     from ddsq.store.run import Run
 
 
@@ -43,13 +43,19 @@ def load_campaign(store: Store, name: str) -> "tuple[Campaign, int] | None":
     record = store.read_json(campaign_path(name))
     if record is None:
         return None
-    from ddsq.campaign.file import Campaign
+    from ddsq.campaign.campaign import Campaign
+    from ddsq.workloads.registry import built_in_workloads
 
     try:
         # The folder names it, so that renaming or restoring a dataset rewrites no file.
-        return Campaign.model_validate({**record["campaign"], "name": name}), int(record["tests"])
+        campaign, tests = Campaign.model_validate({**record["campaign"], "name": name}), int(record["tests"])
     except (ValueError, KeyError, TypeError):
         raise DamagedFileError(store.where(campaign_path(name))) from None
+    if unknown := set(campaign.workloads) - {*campaign.declared, *built_in_workloads()}:
+        raise DamagedFileError(
+            store.where(campaign_path(name)), f"it names an unknown workload, {min(unknown)}"
+        )
+    return campaign, tests
 
 
 def save_error(store: Store, name: str, error: float) -> None:

@@ -79,6 +79,13 @@ def pack_run(run: Run, folder: Path, target: Path) -> None:
                 archive.write(path, name)
 
 
+def without_output(run: Run) -> bytes:
+    """A packed run of the manifest alone."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(MANIFEST, json.dumps(run.as_record()))
+    return packed.getvalue()
+
+
 def read_manifest(packed: Path | bytes, where: str = "the packed run") -> Run:
     """Raises DamagedFileError or LaterFormatError."""
     with _opened(packed, where) as archive:

@@ -127,6 +127,9 @@ def upgraded_bundle_entry(entry: dict[str, Any]) -> dict[str, Any]:
     """One test or table in the manifest of an import bundle."""
     entry = dict(entry)
     entry["options"] = {"duration_sec": entry.pop("duration_sec")}
+    for fields in entry["rows"].values():
+        if named := re.match(r"(\d+SEC_\w+LC)[.~]", fields["result_id"]):
+            fields["test"] = named[1]  # with no digest of its link
     return entry
 
 

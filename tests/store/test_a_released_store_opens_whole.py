@@ -124,6 +124,21 @@ def test_damage_to_a_part_with_no_checksum_gives_no_traceback_and_rebuild_mends_
     assert len(own_files(store, "lab", Kind.SET_ASIDE)) == 1
 
 
+def test_rebuild_mends_an_index_and_a_failure_that_have_no_checksum(released, store):
+    rows = ddsq.load("lab")[["result_id", "test", "latency_us_99"]]
+    [index], [failure] = (
+        own_files(store, "lab", Kind.INDEX),
+        own_files(store, "crash", Kind.FAILED_RUN_RECORD),
+    )
+    store.write(index.path, store.read(index.path)[:-8] + bytes(8))
+    store.write(failure.path, store.read(failure.path).replace(b"3160B", b"3161B"))
+    for name in ("lab", "crash"):
+        done = ddsq.rebuild(name)
+        assert (len(done.mended), done.problems) == (1, [])
+    pd.testing.assert_frame_equal(ddsq.load("lab")[rows.columns], rows)
+    assert load_failures(store, "crash")[0].configuration["datalen_bytes"] == 3160
+
+
 def test_runs_on_a_link_that_was_distorted_keep_their_values_and_are_not_trusted(released, store, tmp_path):
     [part] = parts.list_parts(store, "crash")
     table = pq.read_table(store.root / part.path)

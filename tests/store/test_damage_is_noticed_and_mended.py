@@ -75,6 +75,7 @@ def test_rebuild_mends_each_file_or_says_what_is_lost(full, full_folder):
         assert [path in line for line in (done.problems if irreplaceable else done.mended)] == [True], done
         assert bool(done.problems) == irreplaceable
         assert [full.read(file.path) for file in own_files(full, "a", Kind.SET_ASIDE)] == [cut]
+        assert [each.run.failure for each in ddsq.logs("a")] == ["sub_0 was killed"]
         if path != files[Kind.EXCLUSION]:
             pd.testing.assert_frame_equal(select(full, "a").rows, right)
     again = ddsq.rebuild("a")

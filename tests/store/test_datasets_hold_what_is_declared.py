@@ -53,7 +53,7 @@ def test_a_default_that_changes_later_leaves_older_rows_as_they_were(store):
 )
 def test_results_that_would_give_a_name_two_meanings_are_refused(store, other):
     add(store, [1], declared(parameters=[THREADS]))
-    with pytest.raises(InputError, match="speed|threads|notes"):
+    with pytest.raises(InputError, match=r"speed|threads|notes"):
         add(store, [2], other)
     assert len(ddsq.load("a")) == 1
 

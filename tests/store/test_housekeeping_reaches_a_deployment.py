@@ -7,7 +7,7 @@ from tests.store.samples import files_in, keep_house, measure
 from tests.support.waiting import until
 
 
-def test_the_queue_follows_exclusions_renaming_and_removal(cluster):
+def test_the_queue_follows_exclusions_renaming_and_removal(cluster, tmp_path):
     cluster.submit(measure(cluster.store, 3))
     ddsq.exclude("a", reason="a backup ran", where={"datalen_bytes": 200}, again=True)
     assert (cluster.status("a").done, cluster.status("a").remaining) == (2, 1)
@@ -19,9 +19,12 @@ def test_the_queue_follows_exclusions_renaming_and_removal(cluster):
     ddsq.pause("a")
     ddsq.rename("a", "b")
     assert [(each.name, each.state, each.remaining) for each in ddsq.status()] == [("b", "paused", 1)]
+    ddsq.pack("b", tmp_path / "b.ddsq")
     ddsq.remove("b")
     assert ddsq.status() == []
     assert not files_in(cluster.store.root)
+    ddsq.import_results(tmp_path / "b.ddsq", "b")
+    assert ddsq.status() == []  # restoring a pack queues no test
 
 
 def test_a_machine_with_only_redis_keeps_house_through_a_worker(cluster, tmp_path, monkeypatch):
