@@ -70,7 +70,8 @@ def try_shaping(endpoint: Endpoint) -> str:
             try:
                 make(Shaping.parse("delay=1ms"))
             except TestbedError as error:
-                return f"it can limit the rate and lose packets, but no more: {error}"
+                why_not = "its kernel lacks netem" if "netem" in str(error) else str(error)
+                return f"it can limit the rate and lose packets, but not delay them: {why_not}"
         finally:
             endpoint.clear()
     return "it can limit the rate, and lose and delay packets"

@@ -208,3 +208,14 @@ def test_any_output_gives_numbers_within_their_bounds_or_a_reason(lines):
         assert "no result" in str(error)
     else:
         assert all(value >= 0 for value in values.values()) and values.get("delivered_percentage", 0) <= 100
+
+
+def test_a_test_that_the_first_release_left_running_is_ended_and_its_files_stay(define, tmp_path):
+    run = tmp_path / "cache/ddsq/local/run"
+    run.mkdir(parents=True)
+    (run.parent / "owner").symlink_to("an earlier token")
+    (run / "launch.sh").write_text("sleep 600")
+    with subprocess.Popen(["sh", "launch.sh"], cwd=run, start_new_session=True) as left:
+        (run / "group").write_text(str(left.pid))
+        assert measure(define(publisher=RESULT), "own").failure is None
+        assert left.wait(10) < 0 and (run / "launch.sh").exists()

@@ -1,6 +1,6 @@
 """A `[[workloads]]` table of a testbed file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -87,7 +87,11 @@ class WorkloadDefinition(Settings):
     def _can_run(self) -> Self:
         if not (self.publisher.strip() or self.subscriber.strip()):
             raise InputError("give a `publisher` command, a `subscriber` command or both")
-        for key, declared in (("parameters", self.parameters), ("metrics", self.metrics)):
+        tables: dict[str, Sequence[Parameter | Metric]] = {
+            "parameters": self.parameters,
+            "metrics": self.metrics,
+        }
+        for key, declared in tables.items():
             for position, each in enumerate(declared):
                 if each.name in _RESERVED or "." in each.name:
                     raise MisplacedError(
