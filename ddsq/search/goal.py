@@ -1,6 +1,6 @@
 """The tests most likely to get nearer a goal: the least cost among those that meet some bounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,6 +12,8 @@ from ddsq.search.surrogate import Surrogate
 
 FIRST_TESTS = 3  #: these lie far apart, since a model has nothing to go on
 LEAST_GAIN = 0.03  #: a gain below this share of the results' spread is not worth a test
+#: After so many tests with no gain, every other pick takes the model to be this many times less sure.
+STALLED_TESTS, BOLDNESS = 4, 2
 MOST_RESULTS = 80  #: of more, the surrogate learns from the best half and a sample of the rest
 MOST_COMPARED = 4000  #: of more candidates, half are those nearest the best result, and half a sample
 MOST_KEPT_APART = (
@@ -20,7 +22,9 @@ MOST_KEPT_APART = (
 
 
 class Outcomes(NamedTuple):
-    """Of the first points, which are those that were tested. A value that is not finite is a test that failed."""
+    """Of the first points, which are those that were tested, in their order.
+
+    A value that is not finite is a test that failed."""
 
     shortfalls: np.ndarray  #: (bounds, tested): 0 or less where a bound is met
     costs: np.ndarray | None = None  #: (tested,). With no cost at all, the goal is the widest margin.
@@ -51,7 +55,7 @@ def choose(
         costs, bounds, known_costs = outcomes.shortfalls.max(axis=0), [], None
         is_met = np.ones(tested, bool)
     offered = rng.permutation(offered)
-    worked = np.zeros(tested, bool) if costs is None else np.isfinite([costs, *bounds]).all(axis=0)
+    worked: Any = np.zeros(tested, bool) if costs is None else np.isfinite([costs, *bounds]).all(axis=0)
     if costs is None or len(taken) < FIRST_TESTS or tested < 2 or not worked.any():
         return _far_apart(points, taken, offered[: max(MOST_COMPARED, count)], count)
 
@@ -62,7 +66,9 @@ def choose(
     with threadpool_limits(1):
         factors: list[_Factor] = [_Chance(points, results, each[results], rng) for each in bounds]
         if known_costs is None:
-            factors.append(_Improvement(points, results, costs[results], rng))
+            stalled = tested - 1 - ranked[0]
+            boldness = BOLDNESS if stalled >= STALLED_TESTS and stalled % 2 == 0 else 1
+            factors.append(_Improvement(points, results, costs[results], boldness, rng))
         else:
             gains = np.nan_to_num(known_costs[ranked[0]] - known_costs, nan=-np.inf)
             factors.append(_Known(np.where(gains > 0, gains, 1e-12 / (1 + np.abs(gains)))))
@@ -95,12 +101,16 @@ def _batch(factors: "list[_Factor]", running: np.ndarray, offered: np.ndarray, c
 class _Improvement:
     """The expected improvement on the first of `rows`, which is the best."""
 
-    def __init__(self, points: Points, rows: np.ndarray, costs: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, points: Points, rows: np.ndarray, costs: np.ndarray, boldness: float, rng: np.random.Generator
+    ) -> None:
+        self._boldness = boldness
         values = costs / (costs.std() or 1)
         self._best, self._surrogate = values[0], Surrogate(points, rows, values, rng)
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         mean, deviation = self._surrogate.predict(rows)
+        deviation *= self._boldness
         room = (self._best - LEAST_GAIN - mean) / deviation
         return np.asarray((deviation * (room * ndtr(room) + norm.pdf(room))).mean(axis=0))
 

@@ -17,7 +17,7 @@ from ddsq.spec.parameters import Parameter
 from ddsq.spec.requirements import parse_requirements
 from ddsq.spec.standard import DELIVERED_PERCENTAGE, LATENCY_US
 
-#: A made-up program. Two of its parameters are idle, and it does not work with zstd on over 8 threads.
+#: A made-up program. One parameter is idle, and it does not work when it logs from over 4 threads.
 TABLE = pd.DataFrame(
     itertools.product(
         [1, 2, 4, 8, 16, 32], ["raw", "lz4", "zstd"], [0, 0.5, 1.5, 9], [False, True], range(5)
@@ -30,10 +30,10 @@ TABLE["time"] = (16 / TABLE["Threads"] + TABLE["Threads"] / 16) * TABLE["codec"]
 )
 TABLE["time"] *= 1 + TABLE["pause ms"] / 4
 TABLE["memory"] = 10.0 * TABLE["Threads"]
-TABLE.loc[(TABLE["codec"] == "zstd") & (TABLE["Threads"] > 8), ["time", "memory"]] = np.nan
+TABLE.loc[TABLE["LOGGING"] & (TABLE["Threads"] > 4), ["time", "memory"]] = np.nan
 
 
-def search(table, until, count=1, most=20, **goal):
+def search(table, until, count=1, most=30, **goal):
     """The rows that were measured, as a user's own loop would."""
     seen = table[:0]
     while len(seen) < most and not until(seen).any():
@@ -48,7 +48,7 @@ def search(table, until, count=1, most=20, **goal):
 
 
 def test_the_best_of_a_table_is_found_from_nothing_despite_failures():
-    search(TABLE, lambda seen: seen["time"] <= TABLE["time"].quantile(0.02), minimise="time", seed=3)
+    search(TABLE, lambda seen: seen["time"] == TABLE["time"].min(), minimise="time", seed=3)
 
 
 def test_a_bound_is_kept_in_batches_too():

@@ -12,8 +12,8 @@ from ddsq.campaign.campaign import Campaign
 from ddsq.campaign.spread import spread
 from ddsq.errors import InputError
 from ddsq.search.objective import SearchObjective
+from ddsq.search.tuning.cases import cases_of
 from ddsq.spec.declarations import Configuration, by_topic, in_topic
-from ddsq.spec.link import LINK_PARAMETERS
 from ddsq.spec.parameters import Parameter, Role, Value
 from ddsq.spec.requirements import (
     LEAST_DELIVERED_PERCENTAGE,
@@ -25,7 +25,6 @@ from ddsq.spec.space import Axis, Space, between, in_order
 from ddsq.spec.standard import BASE_PROFILE, DELIVERED_PERCENTAGE, DURABILITY, RATE_HZ, RELIABILITY, WORKLOAD
 from ddsq.workloads.registry import built_in_workloads
 
-MOST_CASES = 64
 MOST_CANDIDATES = 1500  #: of each workload; a larger space is sampled evenly
 VALUES_OF_A_RANGE = 12
 #: Loads of which a list is a choice that the file offers.
@@ -58,7 +57,7 @@ class TuningProblem:
         #: The parameter that is maximised or minimised, if one is. It is then chosen like a setting.
         self.objective_parameter = self.objective.parameter if self.objective else None
         #: Each load on each link, the likely hardest first.
-        self.cases = self._cases()
+        self.cases = cases_of(campaign, self._is_chosen)
         #: For each workload, the values that each setting may take.
         self.axes = {workload: self._axes(workload) for workload in campaign.workloads}
         self._baselines = {workload: self._baseline(workload) for workload in campaign.workloads}
@@ -95,26 +94,6 @@ class TuningProblem:
             or parameter.name.rpartition(".")[2] in _OFFERED_AS_CHOICE
             or parameter == self.objective_parameter
         )
-
-    def _cases(self) -> list[dict[str, Value]]:
-        """Every value of a list, and both ends of a range."""
-        values = {}
-        for name, axis in self.campaign.space.axes.items():
-            parameter = self.declarations.parameter(name)
-            if self._is_chosen(parameter):
-                continue
-            _, typed = self.campaign.typed_axes.get(name, ((), None))
-            is_range = isinstance(typed, dict) and len(typed) == 2 and parameter.type != "category"
-            values[name] = _hardest_first(parameter, in_order([axis[0], axis[-1]]) if is_range else axis)
-        if (count := math.prod(map(len, values.values()))) > MOST_CASES:
-            raise InputError(
-                f"this makes {count:,} loads and conditions, each to be confirmed, and the limit is {MOST_CASES}. "
-                "Give ranges with no step, of which the ends are measured"
-            )
-        places = sorted(itertools.product(*(range(len(each)) for each in values.values())), key=sum)
-        cases = [{name: values[name][at] for name, at in zip(values, place, strict=True)} for place in places]
-        workloads = [{WORKLOAD.name: workload} for workload in self.campaign.workloads]
-        return [case for case in cases if any(not self.campaign.refusal(case | each) for each in workloads)]
 
     def _axes(self, workload: str) -> dict[str, Axis]:
         axes: dict[str, Axis] = {}
@@ -203,19 +182,9 @@ class TuningProblem:
         """Those one change away from each of `near`, and then an even sample of all. Some may come twice."""
         for centre in near:
             for name, axis in self.axes[centre.workload].items():
-                values = (self.settings(centre) | {name: value} for value in axis)
-                yield from filter(self.allows, (self.candidate(centre.workload, each) for each in values))
+                moved = (self.settings(centre) | {name: value} for value in axis)
+                yield from filter(self.allows, (self.candidate(centre.workload, each) for each in moved))
         for workload, axes in self.axes.items():
             space = Space.of(self.campaign.declarations_by_workload[workload], axes)
             for values in itertools.islice(spread(space, self.campaign.sampling.seed), MOST_CANDIDATES):
                 yield self.candidate(workload, values)
-
-
-def _hardest_first(parameter: Parameter, axis: Axis) -> Axis:
-    """A guess, which the search corrects: more of anything is harder, but for the link's rate."""
-    if parameter.type == "category" or len(axis) > MOST_CASES:
-        return axis
-    ascending = sorted(
-        axis, key=lambda value: math.inf if value == 0 and parameter.zero_means else value or 0
-    )
-    return ascending if parameter.name == LINK_PARAMETERS["rate"].name else ascending[::-1]
