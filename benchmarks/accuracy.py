@@ -12,13 +12,16 @@ from joblib import Parallel, delayed
 
 from ddsq.cli.output import print_table
 from ddsq.models.baselines import fit_forest
-from ddsq.models.features import as_matrix, paper_features
 from ddsq.models.fitting import fit_model
 from ddsq.models.scores import log_error
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.tables.files import parse_configurations, read_table
+from ddsq.paper.table import PARAMETERS, paper_features
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.standard import PAPER_METRICS, PAPER_PARAMETERS
+from ddsq.tables.configurations import parse_configurations
+from ddsq.tables.files import read_table
 from tests.support.needs import REFERENCE
 
+PAPER = Declarations(parameters=PAPER_PARAMETERS, metrics=PAPER_METRICS)
 SCORED = {"latency_us": ("mean", "99"), "avg_throughput_mbps": ("mean", "1")}
 BOUNDARIES = (
     *(f"datalen_bytes>={least}" for least in (1000, 5000, 20000)),
@@ -35,7 +38,9 @@ BOUNDARIES = (
 
 def results(path):
     table = read_table(path)
-    return pd.concat([parse_configurations(table), table.filter(regex=f"^({'|'.join(SCORED)})_")], axis=1)
+    return pd.concat(
+        [parse_configurations(table, PAPER), table.filter(regex=f"^({'|'.join(SCORED)})_")], axis=1
+    )
 
 
 def thirds(rows):
@@ -53,10 +58,10 @@ def scores(rows, boundary):
     for metric, statistics in SCORED.items():
         known = rows.dropna(subset=f"{metric}_mean")
         inside, outside = known.query(boundary), known.query(f"not ({boundary})")
-        auto = fit_model(inside, metric).predict(outside).set_axis(outside.index)
+        auto = fit_model(inside, PAPER, metric).predict(outside).set_axis(outside.index)
         columns = auto.columns[::3]
-        forest = fit_forest(paper_features(as_matrix(inside)), np.log1p(inside[columns].to_numpy()))
-        theirs = pd.DataFrame(np.expm1(forest.predict(paper_features(as_matrix(outside)))), columns=columns)
+        forest = fit_forest(paper_features(inside), np.log1p(inside[columns].to_numpy()))
+        theirs = pd.DataFrame(np.expm1(forest.predict(paper_features(outside))), columns=columns)
         for column in (f"{metric}_{name}" for name in statistics):
             errors = (
                 log_error(outside[column].to_numpy(), each[column].to_numpy()) for each in (auto, theirs)

@@ -18,12 +18,10 @@ from sklearn.linear_model import LinearRegression
 import ddsq
 from benchmarks.timing import command, python, timed
 from ddsq.cli.output import print_table
-from ddsq.models.features import as_matrix, paper_features
 from ddsq.models.transforms import TRANSFORMS
-from ddsq.paper.table import paper_splits
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.store.columns import METRICS
-from ddsq.store.datasets import add_results
+from ddsq.paper.table import PARAMETERS, paper_features, paper_splits
+from ddsq.spec.standard import PAPER_METRICS
+from ddsq.store.datasets import add_results, load_declarations
 from ddsq.store.store import FolderStore
 from tests.support.needs import REFERENCE
 
@@ -39,12 +37,14 @@ PLAIN_PREDICT = "import joblib, sys; joblib.load(sys.argv[1]).predict([[4096, 2,
 def arrays(rows, metric, forward):
     y = rows.filter(regex=f"^{metric}_[^_]+$").dropna(axis=1, how="all").to_numpy()
     usable = np.isfinite(forward(y)).all(axis=1)
-    return paper_features(as_matrix(rows))[usable], y[usable]
+    return paper_features(rows)[usable], y[usable]
 
 
 @np.errstate(all="ignore")
 def plain_grid(rows):
-    cells = product(paper_splits(rows).values(), METRICS, TRANSFORMS.values(), SCALERS)
+    cells = product(
+        paper_splits(rows).values(), [each.name for each in PAPER_METRICS], TRANSFORMS.values(), SCALERS
+    )
     for split, metric, (forward, back), scaler_name in cells:
         (known, y), (tested, measured) = (arrays(part, metric, forward) for part in split)
         for model in (LinearRegression(), RandomForestRegressor()):
@@ -74,14 +74,14 @@ def random_configurations(count):
 
 def measure(folder):
     ddsq.import_results(REFERENCE / "paper/dataset.csv", "paper")
-    rows = ddsq.load("paper")
+    rows, store = ddsq.load("paper"), FolderStore(folder)
     yield "ddsq reproduce", command(f"reproduce paper -o {folder}/scores.csv"), timed(plain_grid, rows)
     for name, frame in (
         ("few", enlarged(rows, 1)[:20]),
         ("all", enlarged(rows, 1)),
         ("tenfold", enlarged(rows, 10)),
     ):
-        add_results(FolderStore(folder), name, frame)
+        add_results(store, name, frame, load_declarations(store, "paper"))
         yield f"ddsq train, 13 metrics, {len(frame):,} rows", command(f"train {name}"), None
     x, y = arrays(rows, "latency_us", np.log1p)
     forest = RandomForestRegressor().fit(x, np.log1p(y))
@@ -92,7 +92,7 @@ def measure(folder):
     for count in (100_000, 1_000_000):
         asked = random_configurations(count)
         ours = timed(ddsq.predict, "all", asked, metrics=["latency_us"])
-        plain = timed(forest.predict, paper_features(as_matrix(asked)))
+        plain = timed(forest.predict, paper_features(asked))
         yield (
             f"ddsq.predict, one metric, {count:,} configurations ({count / ours:,.0f} a second)",
             ours,

@@ -69,9 +69,8 @@ def auto(declarations, known, tested):
 
 
 def forest(declarations, known, tested):
-    return _on_logs(
-        RandomForestRegressor(random_state=0), Encoding.of(declarations, known).untransformed, known, tested
-    )
+    encoding = Encoding.of(declarations, known)
+    return _on_logs(RandomForestRegressor(random_state=0), encoding.untransformed, known, tested)
 
 
 def process(declarations, known, tested):

@@ -17,8 +17,6 @@ FALSE_ALARMS = 0.02
 CUTS_FOR_PAIRS = 24
 CUTS_FOR_TRIPLES = 5
 MOST_COLUMNS_FOR_TRIPLES = 16
-#: Nearby cuts find the same corners, so a column counts as at most this many separate tests.
-SEPARATE_CUTS = 3
 #: In up to this many parameters, a Sobol sample covers every pair well.
 FEW_PARAMETERS = 8
 WIDE_GAP = 0.15  # as a share of the range
@@ -53,7 +51,7 @@ def empty_corners(encoded: np.ndarray, parameters: Sequence[str]) -> list[Corner
     for columns, found in _by_columns(_pairs(encoded, owners)).items():
         paired.append(set(columns))
         is_gapped = any(_has_wide_gap(encoded[:, column]) for column in columns)
-        if len(set(parameters)) <= FEW_PARAMETERS or is_gapped or _face_one_way(found):
+        if len(set(parameters)) <= FEW_PARAMETERS or is_gapped or _stands_alone(found, encoded):
             corners += found
     if len(parameters) <= MOST_COLUMNS_FOR_TRIPLES:
         for columns, found in _by_columns(_triples(encoded, owners)).items():
@@ -76,6 +74,15 @@ def _face_one_way(corners: list[Corner]) -> bool:
     return all(each.signs == corners[0].signs for each in corners)
 
 
+def _stands_alone(corners: list[Corner], encoded: np.ndarray) -> bool:
+    """Whether they face one way, and each other corner of the same two columns holds tests right out to its end."""
+    first, second = encoded[:, corners[0].columns].T * np.array(corners[0].signs)[:, None]
+    low = [side <= np.quantile(side, 0.25) for side in (first, second)]
+    high = [side >= np.quantile(side, 0.75) for side in (first, second)]
+    others = (low[0] & low[1], low[0] & high[1], high[0] & low[1])
+    return _face_one_way(corners) and all(each.any() for each in others)
+
+
 def _has_wide_gap(values: np.ndarray) -> bool:
     gaps = np.diff(np.unique(values))
     return bool(gaps.max() > max(WIDE_GAP, 3 * np.median(gaps)))
@@ -85,7 +92,7 @@ class _Sides:
     """Each is all that lies to one side of a cut in one column."""
 
     def __init__(self, encoded: np.ndarray, owners: np.ndarray, most_cuts: int) -> None:
-        sides, self.separate = [], 0
+        sides = []
         for column, values in enumerate(encoded.T):
             levels = np.unique(values)
             gaps = np.arange(len(levels) - 1)
@@ -94,7 +101,6 @@ class _Sides:
                 gaps = np.unique(np.searchsorted(levels, quantiles, "right").clip(1, len(gaps)) - 1)
             cuts = (levels[gaps] + levels[gaps + 1]) / 2
             sides += [(column, sign, sign * cut) for sign in (1, -1) for cut in cuts]
-            self.separate += 2 * min(len(cuts), SEPARATE_CUTS)
         self.columns, self.signs, self.cuts = map(np.array, zip(*sides, strict=True))
         self.holds = (encoded[:, self.columns] * self.signs > self.cuts).astype(np.float32)
         self.differ = owners[self.columns][:, None] != owners[self.columns]
@@ -118,7 +124,7 @@ def _unlikely_empty(shared: np.ndarray, count: int, allowed: np.ndarray, tests: 
 
 def _pairs(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
     sides = _Sides(encoded, owners, CUTS_FOR_PAIRS)
-    for pair in _unlikely_empty(sides.shared, len(encoded), sides.differ, sides.separate**2 / 4):
+    for pair in _unlikely_empty(sides.shared, len(encoded), sides.differ, sides.differ.sum() / 2):
         yield sides.corner(*pair)
 
 
@@ -128,5 +134,5 @@ def _triples(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
     measured = (sides.shared > 0) & sides.differ
     for third, within in enumerate(sides.holds.T):
         rows, allowed = sides.holds[within > 0], measured & measured[third] & measured[:, [third]]
-        for pair in _unlikely_empty(rows.T @ rows, len(rows), allowed, 10 * sides.separate**3):
+        for pair in _unlikely_empty(rows.T @ rows, len(rows), allowed, len(sides.cuts) ** 3):
             yield sides.corner(*pair, third)

@@ -64,15 +64,21 @@ def load_models(
         wanted = checked_metrics(load_model(store, name, trained[0], kind).declarations, wanted)
     models = [load_model(store, name, metric, kind) for metric in wanted or trained]
     for other in models[1:]:
-        if any(other.record[key] != models[0].record[key] for key in ("conditions", "where")):
+        if any(
+            map(_share_none, models[0].record["conditions"].values(), other.record["conditions"].values())
+        ):
             raise ModelError(
-                f"the models of {models[0].metric} and {other.metric} learnt from different testbeds or "
-                f"selections of results; choose with --metric, or run `{_command(name, kind)}` again"
+                f"the models of {models[0].metric} and {other.metric} learnt from different testbeds, "
+                f"workloads or shaping; choose with --metric, or run `{_command(name, kind)}` again"
             )
     if wanted:
         return models
     order = {metric.name: place for place, metric in enumerate(models[0].declarations.metrics)}
     return sorted(models, key=lambda model: order.get(model.metric, len(order)))
+
+
+def _share_none(values: list[str], others: list[str]) -> bool:
+    return values != others and set(values).isdisjoint(others)
 
 
 def _command(name: str, kind: str | None) -> str:

@@ -11,7 +11,7 @@ from ddsq.models.trees import Trees
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import completed
 
-TREES = 50
+TREES = 30
 
 
 @dataclass(frozen=True)
@@ -19,19 +19,21 @@ class Classifier:
     """The share of similar tests with each outcome. One that no test had has no chance."""
 
     features: Features
-    trees: Trees | None  #: None if the outcomes do not depend on the configuration
     overall: np.ndarray  #: (outcomes,): the share of all tests
+    trees: Trees | None  #: None if no outcome depends on the configuration
+    outputs: list[int]  #: for each outcome, the trees' output; those that always went together share one
 
-    def chances(self, frame: pd.DataFrame) -> np.ndarray:
-        """(configurations, outcomes)."""
+    def chances(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """For each outcome, (configurations,)."""
         if self.trees is None:
-            return np.broadcast_to(self.overall, (len(frame), len(self.overall)))
+            return [np.broadcast_to(share, len(frame)) for share in self.overall]
         cells, cell = self.features.cells(frame)
-        return self.trees.predict(self.features.transform(cells)).clip(0, 1)[cell]
+        shares = [each[cell] for each in self.trees.predict(self.features.transform(cells)).clip(0, 1).T]
+        return [shares[output] for output in self.outputs]
 
     def chance(self, frame: pd.DataFrame) -> np.ndarray:
-        """Of the first outcome, (configurations,)."""
-        return np.array(self.chances(frame)[:, 0])
+        """Of the first outcome."""
+        return np.array(self.chances(frame)[0])
 
 
 def fit_classifier(declarations: Declarations, frame: pd.DataFrame, outcomes: np.ndarray) -> Classifier:
@@ -39,15 +41,15 @@ def fit_classifier(declarations: Declarations, frame: pd.DataFrame, outcomes: np
     frame, outcomes = completed(declarations, frame), np.asarray(outcomes, float).reshape(len(frame), -1)
     features, overall = Features.of(Encoding.of(declarations, frame), frame), outcomes.mean(axis=0)
     if not features.parameters or not np.ptp(outcomes, axis=0).any():
-        return Classifier(features, None, overall)
+        return Classifier(features, overall, None, [])
     from sklearn.ensemble import ExtraTreesRegressor  # slow to load, and often not needed
 
+    distinct, outputs = np.unique(outcomes, axis=1, return_inverse=True)
     cells, cell = features.cells(frame)
-    shares = pd.DataFrame(outcomes).groupby(cell).mean().to_numpy()
-
+    shares = pd.DataFrame(distinct).groupby(cell).mean().to_numpy()
     forest = ExtraTreesRegressor(TREES, random_state=0)
     forest.fit(features.transform(cells), shares if shares.shape[1] > 1 else shares[:, 0])
-    return Classifier(features, Trees.of(forest), overall)
+    return Classifier(features, overall, Trees.of(forest), outputs.ravel().tolist())
 
 
 def has_failed(rows: pd.DataFrame) -> np.ndarray:

@@ -60,7 +60,7 @@ def test_loading_runs_no_code_from_the_file(store, trained, tmp_path):
             return Path.touch, (tmp_path / "ran",)
 
     foreign = np.frombuffer(json.dumps({"$part": "Path"}).encode(), np.uint8)
-    for change in ({"array0": np.array([Trap()])}, {"model": foreign}):
+    for change in ({"array1": np.array([Trap()])}, {"model": foreign}):
         with pytest.raises(ModelError, match="damaged"):
             from_bytes(rewritten(store.read(PATH), **change))
     assert not (tmp_path / "ran").exists()
