@@ -86,7 +86,7 @@ def test_never_matching_is_a_result_with_its_cause(monkeypatch):
 
 
 def test_a_blocked_control_port_is_a_failure_and_no_result(monkeypatch):
-    monkeypatch.setattr(planning, "DISCOVERY_SEC", 0)
+    monkeypatch.setattr(planning, "DISCOVERY_SEC", 2)
     assert "firewall" in filtered("cyclone", "ip dscp 63 drop", rate_hz=10).failure
 
 

@@ -25,8 +25,9 @@ def _folder() -> str:
 
 
 def python_shell(settings: EndpointSettings, arguments: str) -> str:
-    """The endpoint's Python, able to import `participant`."""
-    return f'PYTHONPATH={_folder()}"${{PYTHONPATH:+:$PYTHONPATH}}" {shell_path(settings.python)} {arguments}'
+    """The endpoint's Python, able to import `participant` and to keep its bytecode, which speeds up each start."""
+    path = f'{_folder()}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+    return f"PYTHONDONTWRITEBYTECODE= PYTHONPATH={path} {shell_path(settings.python)} {arguments}"
 
 
 def _libraries_shell(settings: EndpointSettings, vendor: str) -> str:
