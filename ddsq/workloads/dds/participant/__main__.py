@@ -23,7 +23,7 @@ from .plan import SECOND_NS, RunPlan
 from .publishing import PacedPublisher, SaturatingPublisher
 from .recording import Recorder
 from .stream import Stream
-from .subscribing import PacedSubscriber, SaturatingSubscriber, Subscriber
+from .subscribing import PacedSubscriber, SaturatingSubscriber, SubscriberStream
 
 DOMAINS: dict[str, Callable[[str, int, str], Domain]] = {"cyclone": CycloneDomain, "fastdds": FastDdsDomain}
 PACED: dict[str, type[Stream]] = {"pub": PacedPublisher, "sub": PacedSubscriber}
@@ -130,7 +130,7 @@ class Process:
         )
 
     def _status(self, ready: bool = True) -> Status:
-        subscribers = [stream for stream in self._streams if isinstance(stream, Subscriber)]
+        subscribers = [stream for stream in self._streams if isinstance(stream, SubscriberStream)]
         paced = [stream for stream in subscribers if isinstance(stream, PacedSubscriber)]
         return {
             "name": self._name,

@@ -12,7 +12,7 @@ from .plan import SECOND_NS
 from .stream import PATIENCE_NS, Stream
 
 
-class Subscriber(Stream):
+class SubscriberStream(Stream):
     def open(self, domain: Domain) -> None:
         self.reader = domain.reader(self.data_name, self.topic)
         self.expected = [0] * self.topic.pubs  #: each publisher's next sequence number
@@ -60,7 +60,7 @@ class Subscriber(Stream):
         return len(self.finished) == self.topic.pubs
 
 
-class PacedSubscriber(Subscriber):
+class PacedSubscriber(SubscriberStream):
     """Times every message from when it was due."""
 
     def open(self, domain: Domain) -> None:
@@ -107,7 +107,7 @@ class PacedSubscriber(Subscriber):
         )
 
 
-class SaturatingSubscriber(Subscriber):
+class SaturatingSubscriber(SubscriberStream):
     """Sends back, at full size, the messages that ask for it."""
 
     def open(self, domain: Domain) -> None:
