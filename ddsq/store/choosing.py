@@ -57,7 +57,7 @@ def named(rows: pd.DataFrame, name: str, typed: str) -> pd.DataFrame:
 
 def ids_named(rows: pd.DataFrame, name: str, tests: Iterable[str]) -> set[str]:
     """The `result_id`s of all that `named` finds."""
-    known, ids = set(rows["result_id"].tolist()), set()
+    known, ids = set(rows["result_id"].tolist()), set[str]()
     for test in tests:
         ids.update([test] if test in known else named(rows, name, test)["result_id"])
     return ids

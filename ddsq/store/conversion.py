@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from ddsq.errors import InputError
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.link import LINK_PARAMETERS, Shaping
+from ddsq.spec.parameters import Value
+from ddsq.spec.standard import RATE_HZ
 from ddsq.spec.tests import TestNamer
 from ddsq.store import columns
 from ddsq.store.columns import DESCRIPTION, IDENTITY, TEXT_COLUMNS, TIMING, UNRECORDED
@@ -100,7 +102,9 @@ def _link_columns(stored: dict[str, pa.Array]) -> dict[str, pa.Array]:
 
 
 def _link_row(label: str | None, *values: float | str | None) -> tuple[object, ...]:
-    link = {name: value for name, value in zip(LINK_NAMES, values, strict=True) if value is not None}
+    link: dict[str, Value] = {
+        name: value for name, value in zip(LINK_NAMES, values, strict=True) if value is not None
+    }
     if label not in (None, UNRECORDED):
         link = {**Shaping.parse(str(label)).configuration, **link}
     elif link and (label is None or Shaping.of(link).label != "none"):
@@ -149,6 +153,7 @@ def to_frame(rows: Rows, names: Sequence[str]) -> pd.DataFrame:
     parameters = [parameter for each in rows.declarations.values() for parameter in each.parameters]
     text = {*TEXT_COLUMNS, *(parameter.name for parameter in parameters if parameter.is_text)}
     fractional = {parameter.name for parameter in parameters if parameter.type == "number"}
+    fractional.add(RATE_HZ.name)  # the same type in every dataset, though Perftest takes only whole rates
     whole = {*TIMING, *(parameter.name for parameter in parameters)} - fractional - text
     stored = dict(zip(rows.table.column_names, rows.table.columns, strict=True))
     typed = {}

@@ -63,6 +63,9 @@ def test_importing_again_adds_nothing(released):
     for name in NAMES:
         assert ddsq.import_results(released / f"expected/{name}.csv", name).added == 0
         assert_as_released(ddsq.load(name), released, name)
+        ddsq.export(name, released / "today.csv")
+        ddsq.import_results(released / "today.csv", f"{name}-copy")
+        pd.testing.assert_frame_equal(ddsq.load(f"{name}-copy"), ddsq.load(name))
 
 
 def test_its_datasets_still_predict(released):

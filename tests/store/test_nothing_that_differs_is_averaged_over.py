@@ -4,6 +4,7 @@ import shlex
 import numpy as np
 import pytest
 
+import ddsq
 from ddsq.cli.options import parse_where
 from ddsq.errors import InputError
 from ddsq.store.selection import select
@@ -26,6 +27,19 @@ def test_the_version_is_an_input_whose_default_is_the_newest(store, versions, ne
     assert declarations.defaults()["workload_version"] == newest
     assert rows["workload_version"].nunique() == len(versions)
     assert "workload_version" not in select(store, "a", {"workload_version": newest}).declarations.names
+
+
+def test_predictions_describe_the_newest_version_unless_asked(store):
+    lengths = np.geomspace(100, 10_000, 12).round()
+    for version, factor in (("2.0", 10), ("1.9", 1)):
+        ids = [f"{version}-{length}" for length in lengths]
+        add(store, ids, datalen_bytes=lengths, speed=factor * lengths, workload_version=version)
+    ddsq.train("a", "linear")
+    asked = [{"datalen_bytes": 1000}, {"datalen_bytes": 1000, "workload_version": "1.9"}]
+    newest, older = (ddsq.predict("a", each)["speed"].item() for each in asked)
+    assert newest > 3 * older
+    ddsq.exclude("a", reason="a bad build", where={"workload_version": "2.0"})
+    assert any("train" in note for note in ddsq.predict("a", asked[1]).attrs["notes"])
 
 
 def test_each_workload_has_its_own_newest_version(store):
