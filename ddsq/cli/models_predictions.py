@@ -85,4 +85,7 @@ def _ranged(row: dict[Any, Any], metric: Metric, statistic: str) -> str:
     column = metric.column(statistic)
     if column not in row:
         return "-"
-    return "{} ({} to {})".format(*(metric.format(row[column + end]) for end in ("", "_low", "_high")))
+    ends = [row[column + end] for end in ("", "_low", "_high")]
+    if metric.unit == "%" or metric.cumulative:
+        ends = [round(each, 3) for each in ends]  # a millionth of a lost message is none
+    return "{} ({} to {})".format(*map(metric.format, ends))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ddsq.models.model import Model
+from ddsq.models.model import Forecast, Model
 from ddsq.models.questions import asked_configurations, whole_configurations
 from ddsq.models.saturation import under_saturation
 from ddsq.models.saved import load_model, load_models, trained_metrics
@@ -47,11 +47,15 @@ def answer(
     frame = whole_configurations(given, declarations, newest.record["constants"], unset)
     varied = set(declarations.names) - set(newest.record["constants"][""])
     shown = {*given.columns, *in_use(declarations, frame), *varied}
-    outside = [model.range.distances(frame) for model in models]
+    outside, tables = [], []
+    for model in models:
+        forecast = model.forecast(frame)
+        outside.append(forecast.distances)
+        tables.append(_predictions(forecast))
     predicted = pd.concat(
         [
             frame[[parameter for parameter in declarations.names if parameter in shown]],
-            *(_predictions(model, frame) for model in models),
+            *tables,
             _extrapolation(declarations, outside, len(frame)).assign(
                 **{WORKING: newest.chance_of_working(frame)}
             ),
@@ -74,8 +78,8 @@ def answer(
     return Answers(predicted, declarations, losses)
 
 
-def _predictions(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
-    forecast, (missing, *never) = model.forecast(frame), model.absence.overall
+def _predictions(forecast: Forecast) -> pd.DataFrame:
+    model, (missing, *never) = forecast.model, forecast.model.absence.overall
     chances = {f"{model.metric}{MISSING}": forecast.missing} if missing else {}
     for statistic, share in zip(model.statistics, never, strict=True):
         if share:
@@ -95,13 +99,15 @@ def _extrapolation(
 
 def _range_notes(model: Model, frame: pd.DataFrame, distances: dict[str, np.ndarray]) -> Iterator[str]:
     def share(rows: np.ndarray) -> str:
-        return f" in {np.count_nonzero(rows):,} of {len(rows):,} configurations" if len(rows) > 1 else ""
+        return f" in {np.count_nonzero(rows):,} of {len(frame):,} configurations" if len(frame) > 1 else ""
 
     if not distances:
         return
-    for name, beyond in model.range.beyond_spans(frame).items():
-        yield f"extrapolated: {name} is outside the training range ({model.range.describe(name)}){share(beyond)}"
-    for names, within in model.range.in_corners(frame).items():
+    outside = frame[sum(distances.values()) > 0]
+    for name, beyond in model.range.beyond_spans(outside).items():
+        measured = model.range.describe(name)
+        yield f"extrapolated: {name} is outside the training range ({measured}){share(beyond)}"
+    for names, within in model.range.in_corners(outside).items():
         yield f"extrapolated: such values of {' and '.join(names)} were never measured together{share(within)}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from ddsq.models.auto_predictor import MEMBERS, AutoPredictor, trend_at
+from ddsq.models.auto_predictor import LEAST_SPREAD, MEMBERS, AutoPredictor, trend_at
 from ddsq.models.beyond import Continuation
 from ddsq.models.distribution import representatives
 from ddsq.models.encoding import Encoding, configuration_groups, grouped_folds
@@ -13,10 +13,10 @@ from ddsq.models.estimator import MetricRegressor
 from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.intervals import log_floor
-from ddsq.models.load import Load
 from ddsq.models.regression import Examples, Learnt
 from ddsq.models.relevance import idle_parameters
 from ddsq.models.residuals import Residuals, fitted_trend, trend_kind
+from ddsq.models.samples import Samples
 from ddsq.models.scale import topic_of
 from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend
@@ -50,44 +50,51 @@ class AutoRegressor(MetricRegressor):
 
     def _learn(self, examples: Examples) -> Learnt:
         features = Features.of(Encoding.of(examples.declarations, examples.frame), examples.frame)
-        kind = trend_kind(examples, features)
-        trend = fitted_trend(examples, features, kind)
+        samples = Samples.of(examples, features)
+        kind = trend_kind(examples.metric, samples, features)
+        trend = fitted_trend(samples, kind)
+        residuals = Residuals.of(samples, features, trend)
         # The processes pass over idle parameters by themselves. Cells of a load pool only once those are gone.
-        idle = idle_parameters(features, Residuals.of(examples, features, trend)) if features.topics else []
-        features = features.without(idle)
+        idle = idle_parameters(features, samples, residuals) if features.topics else []
         if idle:
-            trend = fitted_trend(examples, features, kind)
-        residuals = Residuals.of(examples, features, trend)
-        whole = _fit(examples, features, trend, residuals, self.n_estimators, None)
-        weights, held_out, spread = _cross_validate(examples, whole, len(residuals.cells) > FEW_CELLS)
-        continuation = None
-        if trend:
-            continuation = Continuation.fit(
-                Load.of(residuals.cells, whole.topic), residuals.logs, residuals.counts
-            )
-        settings = {
-            "trend": kind,
-            "idle": idle,
-            "weights": dict(zip(MEMBERS, weights.round(2).tolist(), strict=True)),
-        }
-        return Learnt(replace(whole, weights=weights, continuation=continuation), held_out, spread, settings)
+            features = features.without(idle)
+            samples = Samples.of(examples, features)
+            trend = fitted_trend(samples, kind)
+            residuals = Residuals.of(samples, features, trend)
+        whole = _fit(topic_of(examples.metric), features, samples, trend, residuals, self.n_estimators, None)
+        if (
+            not np.ptp(examples.amounts, axis=0).any() and not trend
+        ):  # nothing to weigh, as with no loss at all
+            spread = np.full(examples.amounts.shape, LEAST_SPREAD)
+            return Learnt(whole, examples.amounts, spread, {"trend": None, "idle": idle, "weights": {}})
+        folds = grouped_folds(configuration_groups(examples.frame))
+        weights, held_out, spread = _cross_validate(whole, samples, folds)
+        continuation = (
+            Continuation.fit(samples.cell_load, residuals.logs, residuals.counts) if trend else None
+        )
+        shares = dict(zip(MEMBERS, weights[:, 0].round(2).tolist(), strict=True))
+        predictor = replace(whole, weights=weights, continuation=continuation)
+        return Learnt(predictor, held_out, spread, {"trend": kind, "idle": idle, "weights": shares})
 
 
 def _fit(
-    examples: Examples,
+    topic: str,
     features: Features,
+    samples: Samples,
     trend: Trend | None,
     residuals: Residuals,
     trees: int,
     like: AutoPredictor | None,
 ) -> AutoPredictor:
     """With even weights. `like` lends its kernels, which are the slow part."""
-    topic, (cells, counts, logs, noise, knee, least) = topic_of(examples.metric), residuals
-    inputs, sizes = features.transform(cells), trend_at(trend, cells, topic)[:, None]
-    split_on = representatives(logs)
-    forest = ExtraTreesRegressor(trees, random_state=0).fit(
-        inputs, np.hstack([split_on, split_on + sizes]), counts
+    counts, logs, noise, knee, least = residuals
+    inputs, sizes, split_on = (
+        samples.inputs,
+        trend_at(trend, samples.cell_load)[:, None],
+        representatives(logs),
     )
+    forest = ExtraTreesRegressor(trees, random_state=0)
+    forest.fit(inputs, np.hstack([split_on, split_on + sizes]), counts)
     kernels = [process.kernel for process in like.processes] if like else [True, False]
     return AutoPredictor(
         features=features,
@@ -96,38 +103,44 @@ def _fit(
         knee=knee,
         least=least,
         trees=Trees.of(forest, inputs, np.hstack([logs, logs**2 + noise, sizes])),
-        processes=[
-            GaussianProcess.fit(inputs, features.parameters, logs, counts, kernel) for kernel in kernels
-        ],
+        processes=[GaussianProcess.fit(inputs, features.parameters, logs, counts, each) for each in kernels],
         continuation=None,
-        weights=np.full(len(MEMBERS), 1 / len(MEMBERS)),
+        weights=np.full((len(MEMBERS), len(knee)), 1 / len(MEMBERS)),
     )
 
 
 def _cross_validate(
-    examples: Examples, whole: AutoPredictor, borrow: bool
+    whole: AutoPredictor, samples: Samples, folds: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The members' weights, and with those the held-out amounts and their spreads."""
-    features, y = whole.features, examples.amounts
+    features, y, kind = whole.features, samples.amounts, whole.trend.kind if whole.trend else None
+    like = whole if len(samples.inputs) > FEW_CELLS else None
     members, parts = np.empty((len(MEMBERS), *y.shape)), []
-    for fold in grouped_folds(configuration_groups(examples.frame)):
-        known, tested = examples.take(~fold), examples.frame[fold]
-        trend = fitted_trend(known, features, whole.trend.kind if whole.trend else None)
+    for fold in folds:
+        known, tested = samples.take(~fold), samples.take(fold)
+        trend = fitted_trend(known, kind)
         residuals = Residuals.of(known, features, trend)
-        partial = _fit(known, features, trend, residuals, TREES_PER_FOLD, whole if borrow else None)
-        cells, cell = features.cells(tested)
-        opinions, sizes = partial.opinions(cells), np.exp(trend_at(trend, tested, whole.topic))[:, None]
-        members[:, fold] = partial.ratios(opinions.members)[:, cell] * sizes
-        parts.append((fold, partial, opinions, cell, sizes))
+        partial = _fit(whole.topic, features, known, trend, residuals, TREES_PER_FOLD, like)
+        opinions = partial.opinions(tested.inputs, tested.inputs, tested.cell_load)
+        sizes = np.exp(trend_at(trend, tested.load))[:, None]
+        members[:, fold] = partial.ratios(opinions.members)[:, tested.cell] * sizes
+        parts.append((fold, partial, opinions, tested.cell, sizes))
     floor = log_floor(y)
-    errors = np.abs(np.log((members + floor) / (y + floor))).mean(axis=(1, 2)) + 1e-9
-    weights = (errors.min() / errors) ** ERROR_POWER
-    weights[weights < LEAST_WEIGHT] = 0
-    if not whole.trend:
-        weights[1] = 0  # it is the first member again
-    weights /= weights.sum()
+    weights = _weights(np.abs(np.log((members + floor) / (y + floor))).mean(axis=1), bool(whole.trend))
     held_out, spread = np.empty((2, *y.shape))
     for fold, partial, opinions, cell, sizes in parts:
         logs, spreads = replace(partial, weights=weights).combined(opinions)
         held_out[fold], spread[fold] = partial.ratios(logs)[cell] * sizes, spreads[cell]
     return weights, held_out, spread
+
+
+def _weights(errors: np.ndarray, has_trend: bool) -> np.ndarray:
+    """From each member's held-out error on each statistic, (MEMBERS, statistics)."""
+    errors = errors + 1e-9
+    weights, overall = (errors.min(axis=0) / errors) ** ERROR_POWER, errors.mean(axis=1)
+    if overall[2:].min() > overall.min():
+        weights[2 + overall[2:].argmax()] = 0  # where trees are best, a second process only costs time
+    if not has_trend:
+        weights[1] = 0  # it is the first member again
+    weights[weights < LEAST_WEIGHT * weights.max(axis=0)] = 0
+    return weights / weights.sum(axis=0)

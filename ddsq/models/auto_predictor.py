@@ -23,6 +23,9 @@ from ddsq.spec.standard import DATALEN_BYTES
 
 MEMBERS = ("trees", "trees ignoring the trend", "smooth process", "rough process")
 LARGEST_LOG = 60
+LEAST_SPREAD = 1e-5
+#: Queues keep growing where trees level off, so beyond the range a latency leans this far to the processes.
+LATENCY_LEAN = 0.35
 
 
 class Opinions(NamedTuple):
@@ -45,68 +48,77 @@ class AutoPredictor:
     trees: Trees  #: gives the ratios, their squares plus noise, and the trend
     processes: list[GaussianProcess]
     continuation: Continuation | None
-    weights: np.ndarray  #: of the MEMBERS
+    weights: np.ndarray  #: (MEMBERS, statistics)
 
     def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         cells, cell = self.features.cells(frame)
-        ratios, spreads = np.empty((2, len(cells), len(self.knee)))
-        for rows in chunks(len(cells), 16_384):
-            opinions = self.opinions(cells[rows])
-            logs, spreads[rows] = self.combined(opinions)
-            if self.continuation:
-                self._carry_on(self.continuation, Load.of(cells[rows], self.topic), opinions, logs)
-            ratios[rows] = self.ratios(logs)
-        sizes = np.exp(trend_at(self.trend, frame, self.topic))[:, None]
-        for rows in chunks(len(frame)):
-            yield ratios.take(cell[rows], 0) * sizes[rows], spreads.take(cell[rows], 0)
-
-    def opinions(self, cells: pd.DataFrame) -> Opinions:
-        """A process with no weight is not asked."""
         inputs = nearest = self.features.transform(cells)
         if self.continuation:
             # A longer message is more like the longest one measured than like an equal load from a crowd.
             name, longest = in_topic(self.topic, DATALEN_BYTES.name), self.continuation.ends[1, 0]
-            nearest = self.features.transform(cells.assign(**{name: cells[name].clip(upper=longest)}))
+            if (cells[name] > longest).any():
+                nearest = self.features.transform(cells.assign(**{name: cells[name].clip(upper=longest)}))
+        load, cell_load = Load.of(frame, self.topic), Load.of(cells, self.topic)
+        ratios, spreads = (
+            np.empty((len(cells), len(self.knee))),
+            np.empty((len(cells), len(self.knee)), np.float32),
+        )
+        for rows in chunks(len(cells)):
+            opinions = self.opinions(inputs[rows], nearest[rows], cell_load.take(rows))
+            logs, spreads[rows] = self.combined(opinions)
+            if self.continuation:
+                self._carry_on(self.continuation, inputs[rows], cell_load.take(rows), opinions, logs)
+            ratios[rows] = self.ratios(logs)
+        for rows in chunks(len(frame)):
+            sizes = np.exp(trend_at(self.trend, load.take(rows)))[:, None]
+            yield ratios.take(cell[rows], 0) * sizes, spreads.take(cell[rows], 0)
+
+    def opinions(self, inputs: np.ndarray, nearest: np.ndarray, load: Load) -> Opinions:
+        """The trees are asked about `nearest`. A process with no weight is not asked."""
         leaves = self.trees.leaves(nearest)
         mean, squares, their_trend = np.hsplit(self.trees.mean(leaves), [len(self.knee), -1])
         # Half-way to the median: a few collapsed neighbours are a warning, but not the likely result.
         leads = np.sort(self.trees.values[:, 0].take(leaves.T))
         middle = leads[:, (len(leaves) - 1) // 2 : len(leaves) // 2 + 1].mean(axis=1, dtype=float)
         following = np.maximum(mean + (middle - mean[:, 0])[:, None] / 2 * (self.least == 0) * (mean > 0), 0)
-        shift = np.exp(their_trend - trend_at(self.trend, cells, self.topic)[:, None])
+        shift = np.exp(their_trend - trend_at(self.trend, load)[:, None])
         members = [following, np.log1p(np.expm1(following) * shift)]
         for process, weight in zip(self.processes, self.weights[2:], strict=True):
-            members.append(process.predict(inputs) if weight else following)
+            members.append(process.predict(inputs) if weight.any() else following)
         rough = self.processes[-1]
         unexplained = rough.variance(inputs)[:, None] * rough.deviation**2
         return Opinions(np.array(members), np.abs(squares - mean**2), unexplained)
 
     def combined(self, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:
         """The members' weighted mean, and its spread in log units."""
-        logs = np.tensordot(self.weights, opinions.members, 1)
-        disagreement = np.tensordot(self.weights, (opinions.members - logs) ** 2, 1)
-        variance = opinions.among_trees * self.weights[:2].sum() + 0.4 * opinions.unexplained + disagreement
-        return logs, np.sqrt(variance + 1e-10)
+        logs = np.einsum("ms,mcs->cs", self.weights, opinions.members)
+        disagreement = np.einsum("ms,mcs->cs", self.weights, (opinions.members - logs) ** 2)
+        of_trees = self.weights[:2].sum(axis=0)
+        variance = (
+            of_trees * opinions.among_trees + (1.1 - of_trees) ** 2 * opinions.unexplained + disagreement
+        )
+        return logs, np.sqrt(variance + LEAST_SPREAD**2)
 
     def ratios(self, logs: np.ndarray) -> np.ndarray:
         return np.maximum(np.expm1(np.minimum(logs, LARGEST_LOG)), self.least) * self.knee
 
-    def _carry_on(self, continuation: Continuation, load: Load, opinions: Opinions, logs: np.ndarray) -> None:
+    def _carry_on(
+        self, continuation: Continuation, inputs: np.ndarray, load: Load, opinions: Opinions, logs: np.ndarray
+    ) -> None:
         """Beyond the measured load no weight can be trusted, so `logs` become a median of opinions."""
         share = continuation.share(load)
         rows = np.flatnonzero(share)
-        following, ignoring, smooth, _ = opinions.members[:, rows]
+        (following, ignoring), smooth = opinions.members[:2, rows], self.processes[0].predict(inputs[rows])
         carried = continuation.predict(load.take(rows))
         vote = np.clip(carried, np.minimum(following, ignoring), np.maximum(following, ignoring))
         # The smooth process is trusted with the level, but not with the shape of the distribution.
         level = np.median([each[:, :1] for each in (following, ignoring, carried, smooth)], axis=0)
+        if self.trend and self.trend.kind == "latency":
+            level += LATENCY_LEAN * ((carried[:, :1] + smooth[:, :1]) / 2 - level)
         vote += (level - vote[:, :1]) * (self.least == 0)
         logs[rows] += share[rows, None] * (vote - logs[rows])
 
 
-def trend_at(trend: Trend | None, frame: pd.DataFrame, topic: str) -> np.ndarray:
+def trend_at(trend: Trend | None, load: Load) -> np.ndarray:
     """As a log; 0 where there is no trend."""
-    if trend is None:
-        return np.zeros(len(frame))
-    load = Load.of(frame, topic)
-    return np.concatenate([trend.predict(load.take(rows)) for rows in chunks(len(frame))])
+    return trend.predict(load) if trend else np.zeros(len(load.length))

@@ -9,6 +9,9 @@ from ddsq.models.working import has_failed
 from ddsq.spec.metrics import FEWEST_SAMPLES, Metric, Statistic
 from ddsq.spec.verdicts import has_too_few_samples, measured
 
+#: A metric that fewer of the tests lack was lost by accident, and not for their configurations.
+STRAY_SHARE = 0.005
+
 
 def thin_values(metric: Metric, statistics: list[str], rows: pd.DataFrame) -> np.ndarray:
     """(rows, statistics): which rest on too few samples."""
@@ -64,5 +67,8 @@ def absences(metric: Metric, statistics: list[str], rows: pd.DataFrame) -> tuple
     if "untrusted" in rows:
         naming = [each for each in rows["untrusted"].dropna().unique() if metric.name in each.split()]
         hidden |= rows["untrusted"].isin(naming).to_numpy()
+    missing = blank & ~nothing_came & ~hidden & ~has_failed(rows)
+    if missing.mean() < STRAY_SHARE:
+        hidden |= missing
     telling = ~has_failed(rows) & (nothing_came | ~(blank & hidden))
     return telling, np.column_stack([blank & ~nothing_came, infinite | nothing_came[:, None]])[telling]

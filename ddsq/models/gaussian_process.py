@@ -9,8 +9,8 @@ from ddsq.models.kernel import Kernel, Ramps, distances, matern, unwarped, warpe
 from ddsq.models.regression import chunks
 
 MOST_POINTS = 600
-MOST_POINTS_FOR_SETTINGS = 250
-MOST_POINTS_FOR_VARIANCE = 200
+MOST_POINTS_FOR_SETTINGS = 200
+MOST_POINTS_FOR_VARIANCE = 120
 OUTLIER_DEVIATIONS = 2.5
 OVERSHOOT = 1.5  # in standard deviations: how far a prediction may lie beyond all the results
 ROWS_AT_ONCE = 96  # their distances to the points fit the processor's cache

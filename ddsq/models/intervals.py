@@ -18,8 +18,9 @@ ROUNDING = 1e-5  # relative; a constant comes back no closer than this
 
 def log_floor(y: np.ndarray) -> np.ndarray:
     """For each column, what to add before taking logs so that zeros stay near the small values."""
-    positive = [column[column > 0] for column in y.T]
-    return np.array([np.quantile(column, 0.05) / 10 if len(column) else 1e-9 for column in positive])
+    ordered, counts = np.sort(np.where(y > 0, y, np.inf), axis=0), (y > 0).sum(axis=0)
+    small = ordered[(0.05 * np.maximum(counts - 1, 0)).round().astype(int), np.arange(y.shape[1])]
+    return np.where(counts > 0, small / 10, 1e-9)
 
 
 class Reach(NamedTuple):
@@ -62,10 +63,12 @@ class Calibration:
 
     def reach(self, column: int, spread: np.ndarray, drift: Reach) -> Reach:
         """`drift` is what leaving the training range adds."""
-        low, high = self.quantiles[[LOW, HIGH], column]
-        doubt = (THIN_DOUBT * self.thin[column]) ** 2
-        down = np.sqrt((low * spread) ** 2 + (self.variation * drift.down) ** 2 + doubt)
-        return Reach(down, np.sqrt((high * spread) ** 2 + (self.variation * drift.up) ** 2 + doubt))
+        doubt, sides = float(THIN_DOUBT * self.thin[column]) ** 2, []
+        for quantile, widening in zip(self.quantiles[[LOW, HIGH], column].tolist(), drift, strict=True):
+            sides.append(
+                np.sqrt(np.square(quantile * spread) + np.square(self.variation * widening) + (doubt + 1e-30))
+            )
+        return Reach(*sides)
 
     def interval(self, column: int, value: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
         size = value + self._cushion(column, value)

@@ -83,4 +83,4 @@ def _column(frame: pd.DataFrame, topic: str, parameter: Parameter) -> np.ndarray
             if parameter.type == "category":
                 return np.clip(values, 0, 1)
             return np.maximum(values, 1 if parameter in SIZES else 0)
-    return np.full(len(frame), default)
+    return np.broadcast_to(default, len(frame))

@@ -50,11 +50,13 @@ class Model:
         columns = [self.statistics.index(name) for name in wanted]
         frame = completed(self.declarations, frame)
         (least, most), divisor = self.scale.bounds(frame), self.scale.divisor(frame)
-        values, spreads = np.empty((2, len(columns), len(frame)))
+        values = np.empty((len(columns), len(frame)))
+        spreads = np.empty(values.shape, np.float32)
         for rows, (amounts, spread) in zip(chunks(len(frame)), self.predictor.batches(frame), strict=True):
             valid = made_valid(self.scale.back(amounts, divisor[rows]), self.statistics, least, most[rows])
             values[:, rows], spreads[:, rows] = valid[:, columns].T, spread[:, columns].T
-        drifts = self.range.drift(frame, metric, wanted)
+        distances = self.range.distances(frame)
+        drifts = self.range.drift(frame, distances, metric, wanted)
         reaches = map(self.calibration.reach, columns, spreads, drifts)
         absence = self.absence.chances(frame)
         return Forecast(
@@ -63,6 +65,7 @@ class Model:
             reaches=dict(zip(wanted, reaches, strict=True)),
             never={name: absence[1 + column] for name, column in zip(wanted, columns, strict=True)},
             missing=absence[0],
+            distances=distances,
             least=least,
             most=most[:, 0],
             divisor=divisor[:, 0],
@@ -89,6 +92,7 @@ class Forecast:
     reaches: dict[str, Reach]
     never: dict[str, np.ndarray]  #: the chance that it is infinite, as when too many messages never come
     missing: np.ndarray  #: the chance that a test does not give this metric at all
+    distances: dict[str, np.ndarray]  #: see `TrainingRange.distances`
     least: float
     most: np.ndarray
     divisor: np.ndarray

@@ -62,7 +62,7 @@ class Span:
 
     def distance(self, parameter: Parameter, column: pd.Series) -> np.ndarray:
         """0 inside. Beyond the limits, the log of the factor or the share of the range; 1 for a new kind."""
-        distance = np.ones(len(column))
+        distance = np.ones(len(column), np.float32)
         if self.limits:
             values, (least, greatest) = numbers(column), self.limits
             nearest = np.clip(values, least, greatest)
@@ -112,8 +112,9 @@ class TrainingRange:
         declarations = self.encoding.declarations
         frame, distances = completed(declarations, frame), {}
         for name, span in self.spans.items():
-            if (distance := span.distance(declarations.parameter(name), frame[name])).any():
-                distances[name] = distance
+            parameter, column = declarations.parameter(name), frame[name]
+            if span.distance(parameter, pd.Series(column.unique())).any():  # far quicker than every row
+                distances[name] = span.distance(parameter, column)
         return distances
 
     def in_corners(self, frame: pd.DataFrame) -> dict[tuple[str, ...], np.ndarray]:
@@ -137,10 +138,12 @@ class TrainingRange:
         between = " to ".join(map(show, dict.fromkeys(span.ends)))
         return ", ".join(filter(None, [between, *map(show, span.listed)]))
 
-    def drift(self, frame: pd.DataFrame, metric: Metric, statistics: Sequence[str]) -> list[Reach]:
+    def drift(
+        self, frame: pd.DataFrame, distances: dict[str, np.ndarray], metric: Metric, statistics: Sequence[str]
+    ) -> list[Reach]:
         """What to widen the intervals of each statistic by; nothing inside the range."""
-        distance, crowding, crosses = np.zeros((3, len(frame)))
-        for name, beyond in self.distances(frame).items():
+        distance, crowding, crosses = np.zeros((3, len(frame)), np.float32)
+        for name, beyond in distances.items():
             distance += beyond
             plain_name, ends = name.rpartition(".")[2], self.spans[name].ends
             if ends and plain_name in (PUB_COUNT.name, SUB_COUNT.name):

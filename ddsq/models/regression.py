@@ -29,9 +29,6 @@ class Examples(NamedTuple):
     amounts: np.ndarray  #: (n, statistics), with no gap and nothing negative
     weights: np.ndarray  #: (n,): 1 for an ordinary result
 
-    def take(self, rows: np.ndarray) -> "Examples":
-        return self._replace(frame=self.frame[rows], amounts=self.amounts[rows], weights=self.weights[rows])
-
 
 @dataclass(frozen=True)
 class Learnt:

@@ -11,18 +11,19 @@ from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.kernel import Kernel, warped
 from ddsq.models.likelihood import factored, inverse_diagonal
 from ddsq.models.residuals import Residuals
+from ddsq.models.samples import Samples
 
 #: An idle parameter can go without raising any statistic's leave-one-out error by more than this share.
 TOLERANCE = 0.02
 OVERFIT = 3  # over the number of rows: the further share that a kernel gains from any parameter by chance
 #: A value that fewer tests had cannot be shown to be idle.
 FEWEST_TESTS = 5
-MOST_POINTS = 400
+MOST_POINTS = 300
 
 
-def idle_parameters(features: Features, residuals: Residuals) -> list[str]:
+def idle_parameters(features: Features, samples: Samples, residuals: Residuals) -> list[str]:
     """Those that a Gaussian process predicts as well without. The load that a trend follows is never idle."""
-    names, inputs = np.array(features.parameters), features.transform(residuals.cells)
+    names, inputs = np.array(features.parameters), samples.inputs
     chosen = np.random.default_rng(0).permutation(len(inputs))[:MOST_POINTS]
     inputs, y = inputs[chosen], representatives(residuals.logs)[chosen]
     rare = names[(inputs != np.median(inputs, axis=0)).sum(axis=0) < FEWEST_TESTS]
