@@ -18,6 +18,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.timing import timed
+from ddsq.cli.output import print_table
 from ddsq.importing.layout import Label
 from ddsq.importing.raw_output import read_raw_output
 from ddsq.importing.rows import ImportOptions

@@ -66,14 +66,9 @@ def row_places(table: str, count: int) -> list[str]:
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """With None for each null."""
-    columns = [
-        [
-            None if absent else value
-            for value, absent in zip(cells.tolist(), cells.isna().tolist(), strict=True)
-        ]
-        for _, cells in frame.items()
-    ]
-    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    names = frame.columns.tolist()
+    columns = [cells.to_numpy(object, na_value=None).tolist() for _, cells in frame.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def table_rows(

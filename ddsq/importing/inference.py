@@ -153,7 +153,11 @@ def category_words(cells: pd.Series) -> pd.Series:
         str(int(each) if isinstance(each, float) and each.is_integer() else each).strip()
         for each in distinct.tolist()
     ]
-    return pd.Series(np.array([*(word or None for word in words), None], object)[codes], cells.index, "str")
+    return pd.Series(
+        np.array([*(unicodedata.normalize("NFC", word) or None for word in words), None], object)[codes],
+        cells.index,
+        "str",
+    )
 
 
 def _choices(parameter: Parameter, cells: pd.Series) -> dict[str, Any]:
@@ -173,9 +177,7 @@ def infer_metric(name: str, header: str, cells: pd.Series, stated: Mapping[str, 
     metric = Metric.model_validate({**_naming(name, header), "unit": _unit_of(header, cells), **stated})
     # A test or two may all have failed, with words such as `timeout`.
     if cells.count() > 3 and to_numbers(cells, metric.unit).isna().all():
-        raise InputError(
-            f"the metric {header} holds no numbers, but words such as {cells.dropna().iloc[0]!r}"
-        )
+        raise InputError(f"the metric {header} holds no numbers, but text such as {cells.dropna().iloc[0]!r}")
     return widened_metric(metric, cells, {})
 
 

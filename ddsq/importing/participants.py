@@ -53,8 +53,11 @@ def parse_file_name(path: str) -> FileName | None:
     return FileName(side, int(match[3]) if match[3] else None, bool(match["prefix"]))
 
 
-def read_participants(files: Mapping[str, bytes]) -> list[ParticipantFile]:
-    """One for each process, in the order of their numbers. Its stderr may lie beside its stdout."""
+def read_participants(files: Mapping[str, bytes], one_test: bool) -> list[ParticipantFile]:
+    """One for each process, in the order of their numbers. Its stderr may lie beside its stdout.
+
+    In the files of `one_test`, a number means the same process in every machine's folder.
+    """
     processes: dict[object, list[ParticipantFile]] = defaultdict(list)
     for path in sorted(files, key=lambda path: (path.endswith(".log"), path)):
         name = parse_file_name(path)
@@ -66,7 +69,8 @@ def read_participants(files: Mapping[str, bytes]) -> list[ParticipantFile]:
         number = name.number if name else runs[0].banner.number
         stem = path.rpartition(".")[0] or path
         if is_plain:
-            stem = path.rpartition("/")[0] if number is None else str(number)
+            folder = "" if one_test and number is not None else path.rpartition("/")[0]
+            stem = f"{folder}/{number}"
         processes[side, stem].append(ParticipantFile(path, side, number, runs))
     return sorted(map(_joined, processes.values()), key=lambda file: file.number or 0)
 

@@ -19,6 +19,7 @@ from ddsq.spec.standard import (
     MULTICAST,
     PAPER_PARAMETERS,
     PUB_COUNT,
+    RATE_HZ,
     RELIABILITY,
     SUB_COUNT,
 )
@@ -35,12 +36,13 @@ def read_raw_output(label: Label, files: Mapping[str, bytes], options: ImportOpt
     """Raises InputError if the folder's name cannot be used."""
     found, named = UnitRows(), named_test(label.test) if label.test else None
     plain = {path: files[path] for path in files if (name := parse_file_name(path)) and not name.prefixed}
-    if named and plain and len(plain) < len(files):
+    one_test = bool(named and plain)
+    if one_test and len(plain) < len(files):
         others = ", ".join(path for path in files if path not in plain)
         found.notes.append(f"{label.place}: passed over {others}, which lie beside the test's own files")
-    participants = read_participants(plain if named and plain else files)
+    participants = read_participants(plain if one_test else files, one_test)
     numbers = {file.path: file.number for file in participants}
-    tests = {"": participants} if named and plain else split_tests(participants)
+    tests = {"": participants} if one_test else split_tests(participants)
     for stem, members in tests.items():
         runs = list(named_runs(members, named) if named else all_runs(members))
         for position, run in enumerate(runs):
@@ -86,6 +88,10 @@ def _add_run(
     name = _NAMER.name({key: identity[key] for key in _PAPER.names}, *timing)
     test = Test(name, settings, duration, count)
     measurement = _measure(test, run)
+    if not named and RELIABILITY.name in settings and RATE_HZ.name not in settings:
+        raise InputError(
+            "only a publisher's banner says how a test was run, and it has none; name it with --test"
+        )
     if not named and RELIABILITY.name not in settings and _has_loss(measurement):
         doubts.append("not trusted: it lost messages, so it may not have been reliable; name it with --test")
     if doubts:
@@ -120,7 +126,7 @@ def _banner_settings(run: RunOutputs) -> tuple[dict[str, Value], list[str]]:
     for path, output in run.outputs.items():
         for name, value in output.banner.settings_at(run.length or 1).items():
             first.setdefault(name, path)
-            if settings.setdefault(name, value) != value and name not in _TIMING:
+            if settings.setdefault(name, value) != value and output.measured and name not in _TIMING:
                 doubts[name] = f"not trusted: {first[name]} gives {name} {settings[name]}, but {path} {value}"
     return settings, list(doubts.values())
 
@@ -140,7 +146,7 @@ def _without_strays(
 
 def _contradictions(run: RunOutputs, given: Mapping[str, Value]) -> list[str]:
     """Raises InputError if the files are plainly those of another test."""
-    doubts = {}
+    doubts: dict[str, str] = {}
     for path, output in run.outputs.items():
         reported = output.banner.settings
         if output.measured and output.lengths - {run.length}:

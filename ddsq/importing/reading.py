@@ -100,6 +100,8 @@ def _is_mostly_series(headers: list[str]) -> bool:
 def _known_declarations(stored: StoredRows | None, options: ImportOptions) -> Declarations:
     """Those of the dataset's earlier tables, or of the workload that the user named."""
     by_workload = stored.declarations if stored else {}
+    if not by_workload:
+        return Declarations()
     if options.workload in by_workload and options.workload not in built_in_workloads():
         return by_workload[str(options.workload)]
     own = [each for each in by_workload.values() if not has_link(each)]

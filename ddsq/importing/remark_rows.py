@@ -1,6 +1,7 @@
 """The rows that people put into a table besides its tests."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ def remark_rows(frame: pd.DataFrame) -> dict[int, str]:
     if len(frame) < 3 or not texts:
         return {}
     words, filled = frame.iloc[:, texts].astype("str"), frame.notna().sum(axis=1)
-    found = dict.fromkeys(
+    found: dict[Any, str] = dict.fromkeys(
         np.flatnonzero(words.eq(list(words.columns)).sum(axis=1) == frame.shape[1]), "the header again"
     )
     first = frame.iloc[0].dropna().astype("str")

@@ -1,6 +1,7 @@
 """Any table of tests, whose parameters and metrics the user names."""
 
 import hashlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from ddsq.tables.configurations import columns_by_name, listed, parse_rows
 
 #: The workload of a table's results, unless the user names one.
 TABLE_WORKLOAD = "table"
+_MISTYPED = re.compile(r"is not a number: .[-+]?\d")
 
 
 def declare_parameters(frame: pd.DataFrame, known: Declarations | None = None) -> Declarations:
@@ -50,6 +52,9 @@ def read_sweep(
     add_absences(gaps, results, declarations)
     found = UnitRows(table_declarations=declarations, notes=_notes(frame, place, declarations, columns))
     places = row_places(place, len(frame))
+    for row, found_gaps in gaps.items():  # `timeout` is a test that did not work, but `1,5` is a mistake
+        if np.isnan(results[row]).all() and (typos := list(filter(_MISTYPED.search, found_gaps))):
+            faults.setdefault(row, typos[0])
     faults |= remark_rows(frame)
     if len(frame) > 1:
         blank = np.flatnonzero(pd.DataFrame(columns).isna().all(axis=1))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -128,6 +129,8 @@ def parse_rows(frame: pd.DataFrame, declarations: Declarations, source: str) -> 
 
 def parse_column(parameter: Parameter, cells: pd.Series, faults: Faults) -> pd.Series:
     """Typed values such as `32KB`. A bad one is null, and its row is added to `faults`."""
+    if _are_plain_numbers(parameter, cells):
+        return typed_column(parameter, cells.to_numpy())
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:
@@ -148,6 +151,16 @@ def parse_column(parameter: Parameter, cells: pd.Series, faults: Faults) -> pd.S
     return typed_column(parameter, np.array([*values, None], object)[codes])
 
 
+def _are_plain_numbers(parameter: Parameter, cells: pd.Series) -> bool:
+    """Whether every cell is a sound value as it stands, which needs no look at each."""
+    if parameter.type == "category" or cells.dtype.kind not in "iuf" or cells.empty or cells.hasnans:
+        return False
+    numbers = cells.to_numpy(dtype=float)
+    if np.abs(numbers).max() >= 2**53 or (parameter.type == "integer" and (numbers % 1).any()):
+        return False
+    return not any(_impossibility(parameter, float(each)) for each in (numbers.min(), numbers.max()))
+
+
 def _impossibility(parameter: Parameter, value: Value) -> str | None:
     """A table holds questions or other people's tests, so a workload's own limits do not bind it."""
     if isinstance(value, int | float) and parameter.type != "category":
@@ -162,7 +175,7 @@ def _parse_cell(parameter: Parameter, cell: object) -> Value:
             return cell  # with every digit, so that it still equals the table's
         if cell.is_integer():
             return parameter.parse(int(cell))
-    return parameter.parse(cell)
+    return parameter.parse(unicodedata.normalize("NFC", cell) if isinstance(cell, str) else cell)
 
 
 def _one_hot_columns(frame: pd.DataFrame, declarations: Declarations) -> list[str]:

@@ -71,7 +71,7 @@ def _find_header(head: str, expected: Collection[str], source: str) -> tuple[str
             separator: [
                 next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
             ]
-            for separator in SEPARATORS
+            for separator in [each for each in SEPARATORS if each in head] or ","
         }
     except csv.Error as error:
         raise InputError(f"{source} is not a CSV table: {error}") from None
@@ -79,7 +79,7 @@ def _find_header(head: str, expected: Collection[str], source: str) -> tuple[str
         # A remark, unless it is a first column named `#` or `#threads`.
         rows[:] = [[] if line.startswith("# ") else row for line, row in zip(lines, rows, strict=True)]
     # Words, not cells: a row of decimal commas must not make the comma look like the separator.
-    separator = max(SEPARATORS, key=lambda each: max(map(count_words, split[each]), default=0))
+    separator = max(split, key=lambda each: max(map(count_words, split[each]), default=0))
     line = header_position(split[separator], expected, source)
     header = [_ESCAPE.sub(r"\1", cell.strip()) for cell in split[separator][line]]
     return separator, header, line + 1, sum(map(len, lines[: line + 1]))

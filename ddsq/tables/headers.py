@@ -1,16 +1,19 @@
 """The headers of people's tables: where they are, and which names they stand for."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ddsq.errors import InputError
 from ddsq.spec.metrics import Metric
 from ddsq.spec.parameters import Parameter
 
 HEAD_LINES = 40  # a header lies within this many
+_LETTER = re.compile(r"[^\W\d_]")
 
 
+@functools.lru_cache(maxsize=4096, typed=True)
 def plain_header(header: object) -> str:
     """`Pub Count` and `pubCount` as `pub_count`, and `latency_us_99%` as `latency_us_99`."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", str(header))
@@ -18,13 +21,21 @@ def plain_header(header: object) -> str:
 
 
 def count_words(cells: Iterable[object]) -> int:
-    return sum(isinstance(cell, str) and any(map(str.isalpha, cell)) for cell in cells)
+    return len(_words(cells))
 
 
-def header_position(rows: Sequence[Sequence[object]], expected: Iterable[str], source: str) -> int:
+def count_named(cells: Iterable[object], names: Iterable[str]) -> int:
+    """How many of the `names` are among the cells."""
+    return len(set(map(plain_header, _words(cells))).intersection(map(plain_header, names)))
+
+
+def _words(cells: Iterable[object]) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and _LETTER.search(cell)]
+
+
+def header_position(rows: Sequence[Sequence[object]], expected: Collection[str], source: str) -> int:
     """The first row with most of the `expected` names or, failing that, nearly as many words as the fullest."""
-    wanted = set(map(plain_header, expected))
-    known = [len(wanted.intersection(map(plain_header, row))) if wanted else 0 for row in rows]
+    known = [count_named(row, expected) for row in rows]
     if max(known, default=0) > 1:
         return known.index(max(known))
     words = list(map(count_words, rows))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ddsq.errors import InputError
 from ddsq.tables.delimited import MISSING_WORDS
-from ddsq.tables.headers import HEAD_LINES, header_position, plain_header
+from ddsq.tables.headers import HEAD_LINES, count_named, header_position
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_EXPANDED_BYTES = 1_000_000_000
@@ -20,10 +20,9 @@ def parse_workbook(content: bytes, source: str, expected: Collection[str]) -> tu
     sheets = {name: rows for name, rows in _sheets(content, source).items() if rows}
     if not sheets:
         raise InputError(f"{source} is an empty workbook")
-    wanted = set(map(plain_header, expected))
 
     def matches(sheet: str) -> int:
-        return max(len(wanted.intersection(map(plain_header, row))) for row in sheets[sheet][:HEAD_LINES])
+        return max(count_named(row, expected) for row in sheets[sheet][:HEAD_LINES])
 
     rows = sheets.pop(max(sheets, key=matches))
     position = header_position(rows[:HEAD_LINES], expected, source)

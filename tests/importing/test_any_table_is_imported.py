@@ -94,7 +94,19 @@ def test_even_steps_are_linear_and_even_factors_are_log(start, step, count):
 
 
 def test_any_header_works_afterwards_as_it_was_typed(store):
-    headers = ["test", "source", "workload", "numCore", "CPU %", "CPU", "Größe", "延迟", "a, b: c", "place"]
+    headers = [
+        "test",
+        "source",
+        "workload",
+        "numCore",
+        "CPU %",
+        "CPU",
+        "One-way latency",
+        "Größe",
+        "延迟",
+        "a, b: c",
+        "place",
+    ]
     table = pd.DataFrame({header: [1, 2] for header in headers}).assign(latency_us=[5.0, 6], failed=[0.5, 1])
     ddsq.import_results(table, "a", parameters=headers, metrics=["latency_us", "failed"])
     declarations, rows = select(store, "a")

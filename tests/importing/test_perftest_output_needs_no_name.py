@@ -153,6 +153,13 @@ def test_what_a_banner_says_and_the_name_contradicts_is_not_trusted(tmp_path, ch
     assert row["test"] != ONE
 
 
+@pytest.mark.parametrize("line_end", ["\r", ",,,\r\n"])
+def test_a_banner_survives_a_spreadsheet(tmp_path, line_end):
+    text = re.sub(r"(?m)^(\t.*)$", r'"\1"', banner(Kind="TCP")) + publisher_csv()
+    [row] = imported(write_files(tmp_path / "in", {"pub_0.csv": text.replace("\n", line_end)}))
+    assert of(row, "transport", "duration_sec", "latency_us_mean") == ["tcp", 10, 545]
+
+
 def test_tests_are_found_in_any_layout(tmp_path):
     def renamed(latency, publisher, subscriber, **changes):
         return dict(zip((publisher, subscriber), logs(latency=latency, **changes).values(), strict=True))
@@ -171,13 +178,15 @@ def test_tests_are_found_in_any_layout(tmp_path):
             path: text + logs("appended/", 11, Kind="TCP")[path]
             for path, text in logs("appended/", 10).items()
         }
+        | logs("outputs/tls_output/", 12)
+        | logs("outputs/udp_output/", 13)
         | {"flat/notes.txt": "nothing", "flat/pi1_cpu.log": "12 13\n"}
     )
     found = ddsq.import_results(write_files(tmp_path / "in", files), "a")
     rows = ddsq.load("a").sort_values("latency_us_mean")
-    assert found.outcomes["status"].tolist() == ["taken"] * 11
-    assert rows["latency_us_mean"].tolist() == list(range(1, 12))
-    assert rows["transport"].tolist() == ["udp"] * 10 + ["tcp"]
+    assert found.outcomes["status"].tolist() == ["taken"] * 13
+    assert rows["latency_us_mean"].tolist() == list(range(1, 14))
+    assert rows["transport"].tolist() == ["udp"] * 10 + ["tcp", "udp", "udp"]
     assert (rows["total_samples_per_sec_mean"] == 1550).all()
     assert "its own --testbed" in found.notes[0]
     assert ddsq.import_results(tmp_path / "in", "a").added == 0
@@ -190,6 +199,8 @@ def test_broken_logs_are_explained_and_a_test_that_delivered_nothing_did_not_wor
         "half/sub0.log": "",
         "stuck/pub0.log": banner(),
         "empty/pub0.log": "",
+        **logs("headless/"),
+        "headless/pub0.log": banner()[:110],
         "nothing/pub0.log": banner() + "No Pong samples have been received in the Publisher side.\n",
         "nothing/sub0.log": banner("sub") + "No samples have been received by the Subscriber side,\n",
         **logs("mixed/", 700),
@@ -201,6 +212,7 @@ def test_broken_logs_are_explained_and_a_test_that_delivered_nothing_did_not_wor
         "half": ("taken in part", "sub0.log is empty"),
         "stuck": ("left out", "ends with 'Waiting to discover 1 subscribers ...'"),
         "empty": ("left out", "pub0.log is empty"),
+        "headless": ("left out", "only a publisher's banner says how a test was run"),
         "nothing": ("did not work", "received no message"),
         "mixed": ("taken in part", "not trusted: pub0.log gives reliability 1, but sub0.log 0"),
     }

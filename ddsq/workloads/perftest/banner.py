@@ -82,10 +82,12 @@ class Banner(NamedTuple):
 
 def parse_banner(text: str) -> Banner:
     """Of the text before a run's rows."""
+    text = re.sub(r"[ \t]+", " ", text.replace("\r", "\n").replace('"', ""))  # as a spreadsheet may save it
+    text = text[: text.rfind("\n") + 1]  # a line that was cut off may say something else
     fields: dict[str, str] = {}
     for label, value in _FIELD.findall(text):
         fields.setdefault(label.lower(), value.strip(" \t,;"))
-    version = re.search(r"RTI Perftest:? (\d[\w.]*|Master|Develop)", text)
+    version = re.search(r"RTI Perftest:? (\d[\w.]*|Master|Develop)", text, re.IGNORECASE)
     sizes = fields.get("data size", "").partition("(")[0]
     rate = fields.get("publication rate", "")
     return Banner(
@@ -119,7 +121,7 @@ def _settings(text: str, fields: Mapping[str, str]) -> dict[str, Value]:
         BATCHING.name: int(bool(batch_bytes)) if "batching" in fields else None,
         BATCH_BYTES.name: batch_bytes or None,
         TRANSPORT.name: _transport(fields.get("kind", "")),
-        SECURITY.name: _security(fields),
+        SECURITY.name: _security(fields, is_whole="Waiting to discover" in text),
         _COMPRESSION.name: fields.get("compression algorithm", "").lower() or None,
         **{switch.name: starts(label, *_ON) for label, switch in _SWITCHES.items() if label in fields},
     }
@@ -137,10 +139,12 @@ def _transport(kind: str) -> str | None:
     return "_and_".join(words) or None
 
 
-def _security(fields: Mapping[str, str]) -> str | None:
+def _security(fields: Mapping[str, str], is_whole: bool) -> str | None:
     """A governance file overrides the flags, and its name says what it protects."""
     if "secure configuration" not in fields:
-        return "none" if "kind" in fields else None  # a banner that was cut off earlier cannot tell
+        return "none" if is_whole and "kind" in fields else None
+    if not is_whole and "governance file" not in fields:
+        return None
     governance = PureWindowsPath(fields.get("governance file", "Not Specified")).stem
     if governance == "Not Specified":
         words = [word for label, word in _PROTECTIONS.items() if fields.get(label) == "True"]

@@ -137,12 +137,17 @@ class CsvReader:
         return with_cpu(values, cpu)
 
     def _summary(self, line: str) -> dict[str, float] | None:
-        cells = _cells(line)
-        has_cpu = _SUMMARY_HAS_CPU[self.side].get(len(cells))
-        wanted = cells[1 : 1 + len(SUMMARY[self.side])]
-        if has_cpu is None or _is_ambiguous(line, wanted):
-            return None
-        return parse_summary(self.side, wanted, cells[-1] if has_cpu else None, self.summary_scale)
+        return summary_of(line, self.side, self.summary_scale)
+
+
+def summary_of(line: str, side: Side, scale: float = 1) -> dict[str, float] | None:
+    """None unless this is the row of a summary."""
+    cells = _cells(line)
+    has_cpu = _SUMMARY_HAS_CPU[side].get(len(cells))
+    wanted = cells[1 : 1 + len(SUMMARY[side])]
+    if has_cpu is None or not numbers(cells[:1]) or _is_ambiguous(line, wanted):
+        return None
+    return parse_summary(side, wanted, cells[-1] if has_cpu else None, scale)
 
 
 def _is_ambiguous(line: str, cells: Sequence[str | None]) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ddsq.workloads.perftest.banner import Banner, parse_banner
 from ddsq.workloads.perftest.blocks import Block, Side
 from ddsq.workloads.perftest.clean_csv import MARGIN, read_clean
+from ddsq.workloads.perftest.csv_text import summary_of
 from ddsq.workloads.perftest.statistics import RECEIVED, without_warm_up
 from ddsq.workloads.perftest.text import read_blocks
 
@@ -20,13 +21,14 @@ NOTHING_CAME = "received no message"
 #: Output shows its side within this many bytes.
 HEAD_BYTES = 16_384
 _BANNER_CHARACTERS = 50_000
+_PLAIN_SUMMARY = re.compile(r"[^\n]* Summary:\n[^\n]*\n([\d ,.]+)\n")
 _STARTS = [
     re.compile(rf"^(?={line})", re.MULTILINE)
     for line in (r"RTI Perftest:? [\dMD]", r"Mode: [TL]", "Perftest Configuration:")
 ]
 _SIDES: dict[Side, re.Pattern[bytes]] = {
     "pub": re.compile(
-        rb'Length \(Bytes\)\W+Latency|One.[Ww]ay Latency|Latency: +Av|"latency(?:_ave)?":'
+        rb'Length \(Bytes\)\W+Latency|Latency(?:: +[\dA]| Summary:| for \d+ Bytes)|"latency(?:_ave)?":'
         rb"|Publisher ID:|discover \d+ subscribers"
     ),
     "sub": re.compile(
@@ -99,7 +101,11 @@ def _clean_run(content: bytes, side: Side) -> list[ParticipantOutput]:
     if not (clean := read_clean(content, side)):
         return []
     head, tail = _decode(clean.head), _decode(clean.tail)
-    ends = read_blocks(tail, side) if "Summary" in tail else []
+    plain = _PLAIN_SUMMARY.fullmatch(tail)
+    if plain and (summary := summary_of(plain[1], side)):
+        ends = [Block(summary=summary)]
+    else:
+        ends = read_blocks(tail, side) if "Summary" in tail else []
     if len(ends) > 1 or head.count("Perftest Configuration:") > 1 or "Summary:" in head:
         return []
     banner = parse_banner(head) if head.count("\n") > 3 else Banner()
