@@ -4,13 +4,10 @@ import json
 from typing import Any, NamedTuple
 
 from ddsq.store.datasets import add_results, has_results
-from ddsq.store.ended import EndedTest, EndedTests, ended_tests
 from ddsq.store.parts import dataset_folder
 from ddsq.store.run import Run, unpack_run
 from ddsq.store.store import Store
 from ddsq.workloads.base import Reading
-
-__all__ = ["EndedTest", "EndedTests", "add_run", "ended_tests", "read_run", "runs_folder", "summarise_run"]
 
 
 class Summary(NamedTuple):

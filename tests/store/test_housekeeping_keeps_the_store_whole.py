@@ -14,9 +14,9 @@ from ddsq.models.targets import MODELS
 from ddsq.store import packs
 from ddsq.store.contents import MODEL_KINDS
 from ddsq.store.datasets import dataset_state
+from ddsq.store.ended import ended_tests
 from ddsq.store.exclusions import add_exclusion
 from ddsq.store.records import load_campaign, load_failures
-from ddsq.store.runs import ended_tests
 from ddsq.store.selection import select
 from ddsq.store.store import FolderStore
 from tests.store.samples import files_in, measure

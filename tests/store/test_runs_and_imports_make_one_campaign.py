@@ -4,9 +4,10 @@ import ddsq
 from ddsq.campaign.sampling import expand
 from ddsq.errors import InputError
 from ddsq.store.checks import DamagedFileError
+from ddsq.store.ended import ended_tests
 from ddsq.store.records import load_attempts, read_attempt, save_attempt, save_failure
 from ddsq.store.run import read_manifest
-from ddsq.store.runs import add_run, ended_tests, read_run
+from ddsq.store.runs import add_run, read_run
 from ddsq.store.selection import select
 from tests.store.samples import run_in, submit
 from tests.support.output import NAME, files_of, write_files
