@@ -59,7 +59,7 @@ def test_a_workload_a_parameter_and_a_metric_each_take_one_file(tmp_path, monkey
         "import z.csv --name again",
         "compare z again",
         "train z",
-        "evaluate z",
+        "evaluate z --inside level>=1 --model auto",
         "predict z --datalen-bytes 4KB --level 3",
         "recommend z --require effort<=5 --datalen-bytes 8KB --minimise packed_bytes",
         "capacity z datalen_bytes --require packed_bytes<=10KB",
