@@ -97,7 +97,7 @@ def _remarks(campaign: "Campaign", record: "TuningRecord") -> list[str]:
         if "budget" in record.note:
             remarks.append(f"Run it again with --budget {2 * record.budget} to search on.")
     elif any(test.outcome == "narrow" for test in record.tuned):
-        remarks.append("It held in two runs, but with little to spare.")
+        remarks.append("It took a second run, since the first had little to spare or a late outlier.")
     if (
         record.best
         and under_saturation(campaign.declarations, to_frame(campaign.declarations, [record.best])).any()

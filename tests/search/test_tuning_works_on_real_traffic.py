@@ -61,3 +61,12 @@ def test_the_example_file_has_four_cases_with_the_slow_lossy_link_first():
     cases = TuningProblem(read_campaign(ROOT / "data/campaigns/lidar.toml", tuning=True)).cases
     links = [(case["link_rate_mbps"], case["link_loss_percent"]) for case in cases]
     assert links == [(60, 5), (60, 0), (100, 5), (100, 0)]
+
+
+def test_perftest_is_tuned_over_ssh(lab, tmp_path):
+    """Against the stand-in, whose seconds are short."""
+    campaign = {"name": "ssh", "testbed": "lab", "workload": "perftest", "require": "p50<=10s"}
+    campaign |= {"latency_count": 1, "duration_sec": 3, "tuning": {"confirm_sec": 6}}
+    record = ddsq.tune(campaign, tmp_path / "p", testbed=lab.testbed_file(endpoint={"reboot": False}))
+    assert (record.confirmed, record.changes, record.tuned[0].duration_sec) == (True, [], 6)
+    assert list((tmp_path / "p").iterdir())

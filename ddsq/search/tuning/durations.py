@@ -45,12 +45,20 @@ def confirm_sec(
     for requirement in requirements:
         counter = requirement.statistic.metric.samples
         rates = [_rate_hz(requirement, configuration), samples_per_sec.get(counter or "", 0)]
-        if counter and any(rates):
-            least_sec = requirement.statistic.fewest_samples / min(filter(None, rates))
+        if (fewest := _fewest_samples(requirement)) and any(rates):
+            least_sec = fewest / min(filter(None, rates))
             wanted.append(min(1.2 * least_sec, LONGEST_CONFIRM_SEC))
             if not tuning.confirm_sec:
                 wanted.append(min(3 * least_sec, USUAL_CONFIRM_SEC))
     return math.ceil(round(max(wanted), 6))
+
+
+def _fewest_samples(requirement: Requirement) -> float:
+    """With fewer messages it proves nothing. 0 if it does not rest on a count of them."""
+    metric = requirement.statistic.metric
+    if metric.kind == "delivery":
+        return 100 / (100 - requirement.threshold) if requirement.threshold < 100 else 100
+    return requirement.statistic.fewest_samples if metric.samples else 0
 
 
 def lenient(requirement: Requirement, configuration: Configuration, duration_sec: int) -> Requirement:

@@ -61,9 +61,8 @@ def shown_statistics(problem: TuningProblem) -> list[Statistic]:
     named += problem.objective.statistics if problem.objective else ()
     behind = [name for each in named for name in (each.metric.delivery, each.metric.samples)]
     declared = problem.declarations.statistics
-    return list(
-        {each.column: each for each in [*named, *(declared[n] for n in behind if n in declared)]}.values()
-    )
+    named += [declared[name] for name in behind if name in declared]
+    return list({each.column: each for each in named}.values())
 
 
 def trial_of(problem: TuningProblem, configuration: Configuration, duration_sec: float) -> Trial | None:
@@ -84,9 +83,9 @@ def read_results(problem: TuningProblem, rows: pd.DataFrame, earlier: set[str]) 
     """In the order of `rows`. Those with an id in `earlier` answered another question, and confirm nothing."""
     declarations, requirements = problem.declarations, problem.requirements
     configurations = to_configurations(declarations, completed(declarations, rows))
-    by_requirement = np.array([shortfalls(each, rows) for each in requirements]).reshape(
-        len(requirements), len(rows)
-    )
+    worst = np.full(len(rows), math.log(RESOLUTION))
+    for requirement in requirements:
+        worst = np.maximum(worst, np.nan_to_num(shortfalls(requirement, rows), nan=math.inf))
     costs = problem.objective.costs(rows) if problem.objective else np.zeros(len(rows))
     judged, failed = verdicts(requirements, rows), rows[FAILED].to_numpy(bool)
     columns = {statistic.column for statistic in shown_statistics(problem)}
@@ -98,9 +97,7 @@ def read_results(problem: TuningProblem, rows: pd.DataFrame, earlier: set[str]) 
             continue
         if row["result_id"] in earlier:
             trial = Trial(trial.candidate, trial.case)
-        shortfall = float(
-            np.nan_to_num(by_requirement[:, at], nan=math.inf).max(initial=math.log(RESOLUTION))
-        )
+        shortfall = math.inf if failed[at] else float(worst[at])
         missed = [each for each in requirements if not each.met_by(row.get(each.column, math.nan))]
         grade = Grade.MISSED
         if not failed[at] and not math.isnan(costs[at]):
@@ -112,14 +109,14 @@ def read_results(problem: TuningProblem, rows: pd.DataFrame, earlier: set[str]) 
                 duration_sec=int(row["duration_sec"]),
                 grade=grade,
                 proven=grade > Grade.MISSED and judged[at] == Verdict.MET and not cut_short,
-                shortfall=math.inf if failed[at] else shortfall,
+                shortfall=shortfall,
                 cost=math.inf if math.isnan(costs[at]) else float(costs[at]),
                 missed=missed,
                 values={
                     name: float(row[name]) for name in columns if not math.isnan(row.get(name, math.nan))
                 },
                 cut_short=bool(cut_short),
-                failure=_text(row.get("notes")) or "it gave no result" if failed[at] else None,
+                failure=(_text(row.get("notes")) or "it gave no result") if failed[at] else None,
                 notes=_text(row.get("notes")),
                 workload_version=_text(row.get("workload_version")),
             )
