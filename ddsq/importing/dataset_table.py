@@ -12,6 +12,7 @@ from ddsq.importing.cells import add_absences, read_results, row_places, table_r
 from ddsq.importing.measured import PERFTEST_NAME
 from ddsq.importing.paper_headers import ORIGINAL_HEADERS, result_spellings
 from ddsq.importing.paper_ids import paper_ids
+from ddsq.importing.remark_rows import remark_rows
 from ddsq.importing.rows import ImportOptions, UnitRows
 from ddsq.importing.summarised import NAME_COLUMNS
 from ddsq.importing.trust import check_table
@@ -55,8 +56,11 @@ def export_declarations(frame: pd.DataFrame) -> dict[str, Declarations]:
 
 def read_export(frame: pd.DataFrame, place: str, options: ImportOptions) -> UnitRows:
     """`frame` has the headers that ddsq wrote. Raises InputError."""
-    found = UnitRows(declarations=export_declarations(frame))
-    workloads, places = frame["workload"].fillna(PERFTEST_NAME), row_places(place, len(frame))
+    places, remarks = row_places(place, len(frame)), remark_rows(frame)
+    found = UnitRows(declarations=export_declarations(frame.drop(index=list(remarks))))
+    for row, why in remarks.items():
+        found.leave_out(places[row], why)
+    workloads = frame["workload"].fillna(PERFTEST_NAME).mask(frame.index.isin(list(remarks)))
     for workload, declarations in found.declarations.items():
         positions = np.flatnonzero(workloads == workload)
         own = frame.iloc[positions].reset_index(drop=True)

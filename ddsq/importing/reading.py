@@ -16,6 +16,7 @@ from ddsq.importing.raw_output import read_raw_output
 from ddsq.importing.rows import ImportOptions, UnitRows
 from ddsq.importing.sweep_declarations import declare_table, fits
 from ddsq.spec.declarations import Declarations, united
+from ddsq.spec.names import plain_word
 from ddsq.store.columns import DECLARATIONS, EXCLUDED, TEXT_COLUMNS
 from ddsq.store.conversion import has_link
 from ddsq.tables.configurations import ignored_columns, listed
@@ -50,18 +51,17 @@ def _read_table(label: Label, content: bytes, options: ImportOptions, stored: St
     if options.parameters or options.metrics:
         table = _parse(content, known, possible_headers([*options.parameters, *options.metrics]))
         return _read_new_sweep(label, content, table.frame, known, options, stored)
-    table = _parse(
-        content, known, list(dataset_table.SETTINGS.names), lambda header: plain_header(header) in _TEXT
-    )
+    table = _parse(content, known, list(dataset_table.SETTINGS.names), _holds_text)
     frame = table.frame
     headers = list(map(plain_header, frame.columns))
-    if dataset_table.is_export(frame.columns):
+    if dataset_table.is_export(list(map(plain_word, frame.columns))):
+        frame = _as_exported(frame)
         declared = united(list(dataset_table.export_declarations(frame).values()))
         if any(
             each.is_text and each.name in frame and frame[each.name].dtype != "str"
             for each in declared.parameters
         ):
-            frame = _parse(content, declared, [], _TEXT.__contains__).frame
+            frame = _as_exported(_parse(content, declared, [], _holds_text).frame)
         found = dataset_table.read_export(frame, label.place, options)
     elif fits(frame.columns, known):
         return _read_new_sweep(label, content, _parse(content, known, []).frame, known, options, stored)
@@ -86,6 +86,14 @@ def _read_table(label: Label, content: bytes, options: ImportOptions, stored: St
             f"it is neither Perftest's output nor a table like ddsq's own. {_how_to_import(frame)}"
         )
     return _with_remarks(found, table, label.place)
+
+
+def _holds_text(header: str) -> bool:
+    return plain_header(header) in _TEXT
+
+
+def _as_exported(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.rename(columns=plain_word)
 
 
 def _is_mostly_series(headers: list[str]) -> bool:

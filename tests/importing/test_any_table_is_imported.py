@@ -223,6 +223,15 @@ def test_an_export_comes_back_with_its_declarations(tmp_path, store, ending):
     assert ddsq.import_results(table, "b").added == 0
 
 
+def test_an_export_may_have_been_through_a_spreadsheet(tmp_path):
+    ddsq.import_results(TABLE, "a", **FLAGS)
+    ddsq.export("a", file := tmp_path / "a.csv")
+    table = pd.concat([pd.read_csv(file), pd.DataFrame([{"result_id": "Total", "gain": 4}])])
+    table.rename(columns=str.upper).to_excel(tmp_path / "a.xlsx", index=False)
+    assert ddsq.import_results(tmp_path / "a.xlsx", "b").added == 5
+    pd.testing.assert_frame_equal(ddsq.load("b")[COLUMNS], ddsq.load("a")[COLUMNS])
+
+
 def test_the_command_takes_names_in_every_way_and_restores_a_pack(tmp_path, cli):
     TABLE.assign(note="x").to_csv(file := tmp_path / "t.csv", index=False)
     flags = ["--parameter", "Vendor", "Size (B):load", "--parameter=depth", "--metric", "gain,Latency (ms)"]

@@ -313,6 +313,4 @@ def test_a_publisher_that_falls_behind_makes_messages_late_and_the_export_says_s
     )
     ddsq.export("a", tmp_path / "a.csv")
     ddsq.import_results(tmp_path / "a.csv", "b")
-    pd.testing.assert_frame_equal(
-        ddsq.load("b", trusted=True), ddsq.load("a", trusted=True), check_dtype=False
-    )
+    pd.testing.assert_frame_equal(ddsq.load("b", trusted=True), ddsq.load("a", trusted=True))

@@ -73,12 +73,16 @@ def numbers(cells: Sequence[str | None]) -> list[float] | None:
 
     A comma is a decimal mark: Perftest for Java prints in the machine's locale, and never groups digits.
     """
-    try:
-        values = [math.nan if cell is None else float(cell.replace(",", ".")) for cell in cells]
-    except ValueError:
-        return None
-    sound = all(cell is None or 0 <= value < math.inf for cell, value in zip(cells, values, strict=True))
-    return values if sound else None
+    values = []
+    for cell in cells:
+        try:
+            value = math.nan if cell is None else float(cell.replace(",", "."))
+        except ValueError:
+            return None
+        if cell is not None and not 0 <= value < math.inf:
+            return None
+        values.append(value)
+    return values
 
 
 def with_cpu(values: list[float] | None, cpu: str | None) -> list[float] | None:

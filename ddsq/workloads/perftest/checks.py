@@ -52,19 +52,18 @@ def check_publisher(name: str, output: ParticipantOutput) -> Iterator[Finding]:
 
 def check_ending(name: str, output: ParticipantOutput, duration_sec: int) -> Iterator[Finding]:
     """Whether a subscriber's rows reach the end of its test."""
-    received, summary = output.values[RECEIVED], output.summary
-    said = f"the rows of {name} count {received[-1]:,.0f} messages, and its summary {summary.get('received', 0):,.0f}"
-    if summary and summary["received"] < received[-1]:
-        yield Finding(f"throughput not trusted: {said}", THROUGHPUT)
+    counted = float(output.values[RECEIVED, -1])
+    total = output.summary.get("received", counted)
+    said = "the rows of {} count {:,.0f} messages, and its summary {:,.0f}"
+    if total < counted:
+        yield Finding(f"throughput not trusted: {said.format(name, counted, total)}", THROUGHPUT)
     elif duration_sec and output.rows < (1 - RATE_TOLERANCE) * duration_sec - 3:
         yield Finding(
             f"counts not trusted: {name} covers only {output.rows:,} of {duration_sec:,} seconds",
             _metrics("lost_samples", "received_samples"),
         )
-    elif (
-        summary and summary["received"] > (1 + RATE_TOLERANCE) * received[-1] + 5 * output.values[RATE].max()
-    ):
-        yield Finding(f"rows are missing: {said}")
+    elif (beyond := total - (1 + RATE_TOLERANCE) * counted) > 0 and beyond > 5 * output.values[RATE].max():
+        yield Finding(f"rows are missing: {said.format(name, counted, total)}")
 
 
 def check_series(names: Sequence[str], series: np.ndarray, length: int) -> Iterator[Finding]:

@@ -63,7 +63,8 @@ def _parsed(body: memoryview, layout: Layout, options: tuple) -> np.ndarray | No
     if not table.num_rows:
         return None
     batches = [np.asarray(batch.to_tensor(row_major=False)).T for batch in table.to_batches() if len(batch)]
-    rows = np.full((len(layout.columns), table.num_rows), np.nan)
+    rows = np.empty((len(layout.columns), table.num_rows))
+    rows[-1] = np.nan  # unless it has the CPU use
     read = np.concatenate(batches, axis=1, out=rows[: table.num_columns])
     return rows if read.min() >= 0 and read.max() < np.inf else None
 

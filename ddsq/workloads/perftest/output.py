@@ -94,7 +94,7 @@ def side_in(content: bytes) -> Side | None:
 
 def _decode(content: bytes) -> str:
     """Strictly, but a kill may have cut the last character in two."""
-    return codecs.getincrementaldecoder("utf-8-sig")().decode(content)
+    return codecs.utf_8_decode(content.removeprefix(codecs.BOM_UTF8), "strict", False)[0]
 
 
 def _clean_run(content: bytes, side: Side) -> list[ParticipantOutput]:
