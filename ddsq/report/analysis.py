@@ -1,141 +1,164 @@
-"""The numbers behind the charts of one quantity. No model need be trained first."""
+"""A model of each metric that a report shows, and what it says matters. None need be trained first."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
 
 from ddsq.errors import ModelError
-from ddsq.models.features import as_matrix, configuration_groups
+from ddsq.jobs import Progress
 from ddsq.models.fitting import fit_model
 from ddsq.models.intervals import log_floor
 from ddsq.models.model import Model
-from ddsq.models.scores import log_error, paper_scores, repeat_noise
-from ddsq.models.validation import cross_validated
-from ddsq.report.quantities import LEVELS, Quantity, sample
-from ddsq.spec.configuration import PARAMETERS
+from ddsq.models.saved import load_model, trained_metrics
+from ddsq.models.scores import log_error
+from ddsq.report.study import Study
+from ddsq.report.validation import Validation, validate
+from ddsq.spec.frames import same
+from ddsq.spec.metrics import Statistic
+from ddsq.spec.parameters import Parameter
+from ddsq.store.columns import FAILED
+from ddsq.store.datasets import dataset_state
+from ddsq.store.store import Store
 
-#: More tests than this make scores slower, but hardly surer.
-MOST_VALIDATED = 1500
-BASELINES = ("forest", "linear")
-CURVE_POINTS = 40
+#: A report fits models of this many metrics, and checks the first few. It uses any others that were trained.
+MOST_FITTED, MOST_VALIDATED = 4, 2
+#: With fewer tests, starting processes takes longer than it saves.
+PARALLEL_FROM = 200
+#: Parameters are ranked only with this many configurations in all and for each that varies,
+FEWEST_TO_RANK, FEWEST_FOR_EACH = 12, 3
+#: and only by a model whose error on unseen ones is at most this share of that of always guessing the median.
+MOST_ERROR_SHARE = 0.75
+DRAWS = 300
 
 
-@dataclass
-class Analysis:
-    quantity: Quantity
-    rows: pd.DataFrame  #: those that measured it
-    statistics: list[str]  #: those of the quantity's that were measured
-    model: Model | None = None
-    #: As `Model.predict`, for some of `rows` and under their index, each made without its configuration.
-    held_out: pd.DataFrame | None = None
-    scores: list[dict] = field(default_factory=list)
-    lack: str = ""  #: why there is no model, or none was validated
+class Analysis(NamedTuple):
+    """Each by the metric's name."""
+
+    models: dict[str, Model]
+    validations: dict[str, Validation]
+
+    def model_of(self, statistic: Statistic) -> Model | None:
+        model = self.models.get(statistic.metric.name)
+        return model if model and statistic.name in model.statistics else None
 
 
-def analyse(rows: pd.DataFrame, quantity: Quantity, trained: Model | None = None) -> Analysis:
-    """`trained` is a model of just these rows, which saves fitting one."""
-    statistics = [each for each in quantity.statistics if rows[quantity.column(each)].notna().any()]
-    rows = rows[rows[list(map(quantity.column, statistics))].notna().any(axis=1)]
-    analysis = Analysis(quantity, rows, statistics, lack="it was not measured")
-    if not statistics:
-        return analysis
-    count = len(rows.drop_duplicates(list(PARAMETERS)))
-    analysis.lack = f"{count} measured configuration{'s are' if count > 1 else ' is'} too few"
+def saved_model(store: Store, study: Study, metric: str) -> Model | None:
+    """The one that `ddsq predict` uses, if it has learnt from just the study's tests."""
+    if metric not in trained_metrics(store, study.name):
+        return None
     with suppress(ModelError):
-        analysis.model = trained or fit_model(rows, quantity.metric)
-        analysis.statistics = [each for each in statistics if each in analysis.model.statistics]
-        checked = _whole_configurations(rows)
-        analysis.held_out = cross_validated(checked, quantity.metric)
-        analysis.scores = _scores(analysis, checked, analysis.held_out)
-    return analysis
+        model = load_model(store, study.name, metric)
+        wanted = {"dataset_state": dataset_state(store, study.name), "where": study.where, "pool": study.pool}
+        if all(model.record.get(key) == value for key, value in wanted.items()):
+            return model
+    return None
 
 
-def _whole_configurations(rows: pd.DataFrame) -> pd.DataFrame:
-    if len(rows) <= MOST_VALIDATED:
-        return rows
-    groups = configuration_groups(as_matrix(rows))
-    count = groups.max() + 1
-    kept = max(count * MOST_VALIDATED // len(rows), 200)
-    return sample(rows[np.random.default_rng(0).permutation(count)[groups] < kept], 2 * MOST_VALIDATED)
-
-
-def _scores(analysis: Analysis, rows: pd.DataFrame, held_out: pd.DataFrame) -> list[dict]:
-    quantity = analysis.quantity
-    baselines = {kind: fit_model(rows, quantity.metric, kind).record["scores"] for kind in BASELINES}
-    scores = []
-    for statistic in analysis.statistics:
-        column = quantity.column(statistic)
-        if column not in held_out:
-            continue
-        known = rows.loc[held_out.index].dropna(subset=column)
-        measured = known[column].to_numpy()
-        value, low, high = (
-            held_out.loc[known.index, column + end].to_numpy() for end in ("", "_low", "_high")
-        )
-        auto = {"log_error": log_error(measured, value), "r2": float(paper_scores(measured, value)["r2"])}
-        models = {"auto": auto, **{kind: baselines[kind][statistic] for kind in BASELINES}}
-        errors = pd.Series({kind: score["log_error"] for kind, score in models.items()}, dtype=float).dropna()
-        scores.append(
-            {
-                "statistic": statistic,
-                "tests": len(known),
-                "models": models,
-                "best": errors.idxmin() if len(errors) else None,
-                "noise": repeat_noise(as_matrix(analysis.rows), analysis.rows[column].to_numpy()),
-                "covered": float(((low <= measured) & (measured <= high)).mean()),
-            }
-        )
-    return scores
-
-
-def reference_configuration(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row: the measured configuration nearest to the middle of them all."""
-    x = as_matrix(rows)
-    sizes = np.log(x[:, :3])
-    distance = (np.abs(sizes - np.median(sizes, axis=0)) / np.maximum(sizes.std(axis=0), 0.1)).sum(axis=1)
-    distance += (x[:, 3:] != rows[list(LEVELS)].mode().to_numpy()[-1]).sum(axis=1)
-    return rows.iloc[[int(distance.argmin())]][list(PARAMETERS)]
-
-
-def sweep(model: Model, rows: pd.DataFrame, reference: pd.DataFrame, parameter: str) -> pd.DataFrame:
-    """The predictions as `parameter` moves across what was measured, and the others stay at `reference`."""
-    seen = rows[parameter]
-    spaced = np.geomspace(max(seen.min(), 1), max(seen.max(), 1), CURVE_POINTS).round()
-    values = np.unique(seen if parameter in LEVELS else spaced)
-    configurations = reference.iloc[[0] * len(values)].assign(**{parameter: values})
-    return model.predict(configurations).assign(**{parameter: values})
-
-
-def influence(model: Model, rows: pd.DataFrame, statistic: str) -> dict[str, float]:
-    """The factor by which a prediction typically moves when one parameter takes another measured value."""
-    configurations = as_matrix(rows.drop_duplicates(list(PARAMETERS)))
-    draw = np.random.default_rng(0)
-    x, others = configurations[draw.integers(len(configurations), size=(2, 1000))]
-    before = model.forecast(x, [statistic]).values[statistic]
-    floor, factors = log_floor(before[:, np.newaxis]), {}
-    for position, parameter in enumerate(PARAMETERS):
-        changed = x[:, position] != others[:, position]
-        if changed.any():
-            moved = np.where(np.arange(len(PARAMETERS)) == position, others, x)[changed]
-            after = model.forecast(moved, [statistic]).values[statistic]
-            factors[parameter] = float(
-                np.exp(np.abs(np.log((after + floor) / (before[changed] + floor))).mean())
-            )
-    return factors
-
-
-def examples(analysis: Analysis, held_out: pd.DataFrame) -> dict[str, int]:
-    """The tests at the 10th, 50th and 90th percentile of the error over their whole distribution."""
-    columns = [
-        column for column in held_out if column in analysis.rows and column.rpartition("_")[2].isdigit()
+def analyse(store: Store, study: Study, progress: Progress | None = None) -> Analysis:
+    """A model that is fitted here is the one that `ddsq train` would save. Nothing is written."""
+    metrics = [each.metric.name for each in study.leading]
+    models = {metric: model for metric in metrics if (model := saved_model(store, study, metric))}
+    moving = [each.metric.name for each in study.leading if study.rows[each.column].nunique() > 1]
+    rows = study.rows[
+        [*study.declarations.names, *study.declarations.statistics, FAILED, "untrusted", "duration_sec"]
     ]
-    measured = analysis.rows.loc[held_out.index, columns].dropna()
-    if len(columns) < 3 or measured.empty:
-        return {}
-    floor = log_floor(measured.to_numpy())
-    errors = np.log((held_out.loc[measured.index, columns] + floor) / (measured + floor)).abs().mean(axis=1)
-    ranked = errors.sort_values().index
-    shares = {"A good case": 0.1, "A typical case": 0.5, "A poor case": 0.9}
-    return {title: ranked[round(share * (len(ranked) - 1))] for title, share in shares.items()}
+    rows = rows.loc[:, ~rows.columns.duplicated()]
+    fits = {
+        metric: partial(fit_model, rows, study.declarations, metric)
+        for metric in moving[:MOST_FITTED]
+        if metric not in models
+    }
+    checks = {
+        each.metric.name: partial(
+            validate, rows, study.declarations, [one for one in study.statistics if one.metric == each.metric]
+        )
+        for each in study.leading
+        if each.metric.name in moving[:MOST_FITTED] and each not in study.losses
+    }
+    checks = dict(list(checks.items())[:MOST_VALIDATED])
+    results = list(_results([*fits.values(), *checks.values()], len(rows) >= PARALLEL_FROM, progress))
+    models |= {metric: model for metric, model in zip(fits, results, strict=False) if model}
+    return Analysis(
+        models, {metric: each for metric, each in zip(checks, results[len(fits) :], strict=True) if each}
+    )
+
+
+def _results(tasks: list[Callable[[], Any]], parallel: bool, progress: Progress | None) -> Iterator[Any]:
+    workers = max(1, min(len(tasks), cpu_count())) if parallel else 1
+    results = Parallel(workers, return_as="generator", max_nbytes=None)(map(delayed(_if_enough_data), tasks))
+    for done, result in enumerate(results, 1):
+        if progress:
+            progress(done, len(tasks))
+        yield result
+
+
+def _if_enough_data(task: Callable[[], Any]) -> Any:
+    try:
+        return task()
+    except ModelError:
+        return None
+
+
+def why_unranked(study: Study, model: Model, statistic: Statistic) -> str:
+    """Why the data cannot say which parameters matter to it; empty if it can."""
+    count = model.record["configurations"]
+    if count < max(FEWEST_TO_RANK, FEWEST_FOR_EACH * len(study.varied)):
+        return f"{count} configurations are too few to tell the parameters apart"
+    measured, scores = study.rows[statistic.column].to_numpy(float), model.record["scores"][statistic.name]
+    measured = measured[np.isfinite(measured)]
+    if scores["log_error"] is not None and (measured > 0).mean() > 0.5:
+        guess = np.full(len(measured), np.median(measured[measured > 0]))
+        skilled = scores["log_error"] < MOST_ERROR_SHARE * log_error(measured, guess)
+    else:
+        skilled = (scores["r2"] or 0) > 1 - MOST_ERROR_SHARE**2 and len(np.unique(measured)) > 1
+    return "" if skilled else "on unseen configurations its model does little better than a constant"
+
+
+class Influence(NamedTuple):
+    """How far a prediction typically moves when one parameter takes another of its measured values."""
+
+    statistic: Statistic
+    moves: dict[Parameter, float]  #: the largest first
+    relative: bool  #: they are then logs of factors, and otherwise in the metric's unit
+
+    def format(self, move: float) -> str:
+        return f"×{np.exp(move):,.2f}" if self.relative else self.statistic.metric.format(move)
+
+
+def influence(study: Study, model: Model, statistic: Statistic) -> Influence:
+    measured = study.rows[statistic.column].dropna()
+    distinct = study.rows.loc[measured.index, study.declarations.names].drop_duplicates()
+    draws = np.random.default_rng(0).integers(len(distinct), size=(2, DRAWS))
+    start, other = (distinct.iloc[each].reset_index(drop=True) for each in draws)
+    relative = bool(measured.min() >= 0 and (measured > 0).mean() > 0.9 and statistic.metric.unit != "%")
+    floor = log_floor(measured[np.isfinite(measured)].to_numpy(float)[:, np.newaxis])
+    frames = [start, *(start.assign(**{each.name: other[each.name]}) for each in study.varied)]
+    values = model.forecast(pd.concat(frames, ignore_index=True), [statistic.name]).finite[statistic.name]
+    before, *afters = (np.log(values + floor) if relative else values).reshape(len(frames), DRAWS)
+    moves = {}
+    for parameter, after in zip(study.varied, afters, strict=True):
+        changed = ~same(start[parameter.name], other[parameter.name]).to_numpy(bool)
+        if changed.any():
+            moves[parameter] = float(np.abs(after - before)[changed].mean())
+    return Influence(statistic, dict(sorted(moves.items(), key=lambda item: -item[1])), relative)
+
+
+def reference_configuration(study: Study) -> pd.DataFrame:
+    """One row: a tune's answer, or else the measured configuration nearest to the middle of them all."""
+    rows = study.worked
+    if study.tuning and study.tuning.tuned:
+        tuned = rows[rows["result_id"] == study.tuning.tuned[0].id]
+        rows = tuned if len(tuned) else rows
+    distance = np.zeros(len(rows))
+    for parameter in study.varied:
+        column = rows[parameter.name]
+        if parameter.type == "category" or column.isna().any():
+            distance += ~same(column, column.mode(dropna=False).iloc[-1]).to_numpy(bool)
+        else:
+            distance += 2 * (column.rank() / (len(rows) + 1) - 0.5).abs().to_numpy()
+    return rows.iloc[[int(distance.argmin())]][study.declarations.names]

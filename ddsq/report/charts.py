@@ -1,172 +1,192 @@
-"""Each chart of the report."""
+"""The charts of what was measured, and of how well it is predicted. Each point tells its value and its unit."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ddsq.report.analysis import Analysis
+from ddsq.advice.pareto import front
+from ddsq.report.analysis import Influence
+from ddsq.report.axes import metric_axis, number_axis, parameter_axis, titled
 from ddsq.report.drawing import (
+    AMBER,
+    BLUE,
+    GREEN,
     GREY,
-    INK,
     RED,
     Figure,
-    area,
-    axis,
+    band,
     dots,
     figure,
+    guide,
+    labelled,
     line,
     numbers,
-    parameter_axis,
-    tint,
+    plain,
+    sample,
 )
-from ddsq.report.quantities import LEVELS, QUANTITIES, TITLES, Quantity, described, sample
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.store.columns import PERCENTILES
-
-#: A chart draws a random sample of this many tests, so that the page stays light at any size.
-MOST_DOTS = 800
-#: Up to this many, each dot tells its configuration when pointed at.
-MOST_LABELLED = 200
+from ddsq.report.labels import metric_labels
+from ddsq.report.study import Study, named_values
+from ddsq.spec.metrics import PERCENTILES, Metric, Statistic
+from ddsq.spec.parameters import Parameter
+from ddsq.spec.units import counted
+from ddsq.store.columns import FAILED
 
 
-def _labels(rows: pd.DataFrame) -> list[str] | None:
-    return described(rows) if len(rows) <= MOST_LABELLED else None
-
-
-def timeline(times: pd.Series, failures: pd.Series) -> Figure:
-    """How many results had arrived by each moment."""
-    times = times.sort_values()
-    shown = np.unique(np.linspace(0, len(times) - 1, 400).round().astype(int))
-    failures = failures.sort_values().iloc[:: len(failures) // MOST_DOTS + 1]
-
-    def moments(values: pd.Series) -> list[str]:
-        return values.dt.strftime("%Y-%m-%d %H:%M:%S").tolist()
-
-    traces = [
-        {**line("results", [], shown + 1, QUANTITIES[0].colour, shape="hv"), "x": moments(times.iloc[shown])},
-        {**dots("failed", [], times.searchsorted(failures), RED, symbol="x"), "x": moments(failures)},
-    ]
-    when = {"title": {"text": "Time (UTC)"}, "type": "date", "automargin": True, "gridcolor": "#e8ecf0"}
-    return figure(
-        traces, when, axis("Results", [len(times)], log=False), legend=len(failures) > 0, height=220
-    )
-
-
-def coverage(rows: pd.DataFrame, failed: pd.DataFrame, across: str, up: str) -> Figure:
-    (left, right), (bottom, top) = (rows[parameter].agg(["min", "max"]) for parameter in (across, up))
-    outline = [left, right, right, left, left], [bottom, bottom, top, top, bottom]
-    measured, lost = (sample(each.drop_duplicates([across, up]), MOST_DOTS) for each in (rows, failed))
-    traces = [
-        {**line("boundary", *outline, INK, dash="dash", width=1), "hoverinfo": "skip"},
-        dots("measured", measured[across], measured[up], QUANTITIES[0].colour),
-        dots("failed", lost[across], lost[up], RED, _labels(lost), symbol="x"),
-    ]
-    axes = (parameter_axis(parameter, [*rows[parameter], *failed[parameter]]) for parameter in (across, up))
-    return figure(traces, next(axes), next(axes), legend=True, height=310)
-
-
-def effects(
-    analysis: Analysis, statistic: str, reference: pd.DataFrame, sweeps: Mapping[str, pd.DataFrame | None]
-) -> list[Figure]:
-    """One chart for each parameter, all on the same vertical axis."""
-    quantity, column = analysis.quantity, analysis.quantity.column(statistic)
-    rows = analysis.rows[[*PARAMETERS, column]].dropna()
-    shown, ends = sample(rows, MOST_DOTS), [column, f"{column}_low", f"{column}_high"]
-    curves = [curve[column] for curve in sweeps.values() if curve is not None]
-    up = axis(quantity.label(statistic), np.concatenate([shown[column], *curves]) * quantity.scale)
-    floor = 10 ** (up["range"][0] - 1) if "type" in up else 0
-    differs = rows[list(PARAMETERS)] != reference.iloc[0]
-    charts = []
-    for parameter, curve in sweeps.items():
-        colour = quantity.colour if curve is None else GREY
-        traces = [_measured("all tests", shown, parameter, shown[column] * quantity.scale, colour)]
-        if curve is not None:
-            alike = sample(rows[~differs.drop(columns=parameter).any(axis=1)], MOST_LABELLED)
-            traces += _predicted(
-                parameter, curve[parameter], curve[ends].to_numpy() * quantity.scale, floor, quantity
-            )
-            traces.append(_measured("comparable", alike, parameter, alike[column] * quantity.scale, INK))
-        charts.append(figure(traces, parameter_axis(parameter, rows[parameter]), up))
-    return charts
-
-
-def _measured(name: str, rows: pd.DataFrame, parameter: str, values: pd.Series, colour: str) -> Figure:
-    spread = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows)) * (parameter in LEVELS)
-    return dots(name, rows[parameter] + spread.round(2), values, colour, _labels(rows))
-
-
-def _predicted(
-    parameter: str, x: pd.Series, ends: np.ndarray, floor: float, quantity: Quantity
-) -> list[Figure]:
-    value, low, high = np.maximum(ends, floor).T
-    if parameter not in LEVELS:
-        band = area("90% interval", [*x, *x[::-1]], [*low, *high[::-1]], quantity.colour)
-        return [band, line("predicted", x, value, quantity.colour, width=2.5)]
+def timeline(study: Study) -> Figure | None:
+    """How many tests had started by each moment. None if that was not recorded."""
+    times = pd.to_datetime(study.rows["measured_at"], format="ISO8601", utc=True, errors="coerce").dropna()
+    if times.nunique() < 2:
+        return None
+    tests = times.sort_values().dt.strftime("%Y-%m-%d %H:%M:%S").to_frame("time")
+    tests = tests.assign(count=range(1, len(tests) + 1), failed=study.rows[FAILED])
     traces = []
-    for level, middle, bottom, top in zip(x, value, low, high, strict=True):
-        left, right = level - 0.33, level + 0.33
-        traces.append(
-            area("90% interval", [left, right, right, left], [bottom, bottom, top, top], quantity.colour)
-        )
-        traces.append(line("predicted", [left, right], [middle, middle], quantity.colour, width=2.5))
-    return traces
+    for name, failed, colour, symbol in (("result", False, BLUE, "circle"), ("failed", True, RED, "x")):
+        part = sample(tests[tests["failed"] == failed])
+        trace = {
+            **dots(name, part["count"], part["count"], colour, symbol=symbol),
+            "x": part["time"].tolist(),
+        }
+        labels = [f"Test {count:,}, {time} UTC: {name}" for time, count in part[["time", "count"]].to_numpy()]
+        traces.append(labelled(trace, labels, study.captions[part.index]))
+    up = number_axis("tests", "", np.array([len(tests)]), whole=True)
+    return figure(traces, titled("time (UTC)", type="date"), up.layout, tests["failed"].any().item(), 240)
 
 
-def influence_bars(factors: Mapping[str, float], quantity: Quantity) -> Figure:
-    ranked = sorted(factors, key=factors.__getitem__)
+def coverage(study: Study, across: Parameter, up: Parameter) -> Figure:
+    """Which pairs of values were tried, and where no test worked."""
+    axes = [parameter_axis(each, study.rows[each.name]) for each in (across, up)]
+    pairs = study.rows.groupby([across.name, up.name], dropna=False)[FAILED]
+    counts = pd.DataFrame({"tests": pairs.size(), "failed": pairs.sum()})
+    kinds = np.select([counts["failed"] == 0, counts["failed"] < counts["tests"]], [0, 1], 2)
+    styles = (("measured", BLUE, "circle"), ("some failed", AMBER, "diamond"), ("all failed", RED, "x"))
+    traces = []
+    for kind, (name, colour, symbol) in enumerate(styles):
+        part = sample(counts[kinds == kind])
+        x, y = (axis.place(part.index.get_level_values(level)) for level, axis in enumerate(axes))
+        tallies = [f"{counted(tests, 'test')}, {failed:,} failed" for tests, failed in part.to_numpy()]
+        places = [
+            plain(f"{across.title}: {across.format(first)}, {up.title}: {up.format(second)}")
+            for first, second in part.index
+        ]
+        traces.append(labelled(dots(name, x, y, colour, symbol=symbol), tallies, places))
+    return figure(traces, axes[0].layout, axes[1].layout, legend=True, height=320)
+
+
+def influence_bars(influence: Influence) -> Figure:
+    moves = dict(reversed(influence.moves.items()))
+    texts = [plain(influence.format(move)) for move in moves.values()]
+    titles = [plain(parameter.title) for parameter in moves]
     bars = {
         "type": "bar",
         "orientation": "h",
-        "y": [TITLES[parameter].partition(" (")[0] for parameter in ranked],
-        "x": numbers([factors[parameter] - 1 for parameter in ranked]),
-        "base": 1,
-        "text": [f"×{factors[parameter]:,.2f}" for parameter in ranked],
+        "x": numbers(list(moves.values())),
+        "y": list(range(len(moves))),
+        "text": texts,
         "textposition": "outside",
         "cliponaxis": False,
-        "hoverinfo": "skip",
-        "marker": {"color": tint(quantity.colour, 0.85)},
+        "marker": {"color": BLUE},
     }
-    top = max(2, *factors.values()) ** 1.15
-    across = axis(f"Typical factor on {quantity.title.lower()}", [1, top], log=True)
-    upright = {"automargin": True, "ticksuffix": " "}
-    return figure([bars], {**across, "range": [0, np.log10(top)]}, upright, height=90 + 28 * len(ranked))
+    title = f"typical change in {influence.statistic.title}"
+    across = titled(title, range=[0, 1.3 * max(moves.values()) or 1], showticklabels=False, showgrid=False)
+    up = {"tickvals": bars["y"], "ticktext": [f"{each} " for each in titles], "showgrid": False}
+    told = labelled(
+        bars, [f"{plain(title)}: {text}" for text in texts], [f"when {each} changes" for each in titles]
+    )
+    return figure([told], across, up, height=70 + 26 * len(moves))
 
 
-def scatter(analysis: Analysis, held_out: pd.DataFrame, statistic: str) -> Figure:
-    quantity, column = analysis.quantity, analysis.quantity.column(statistic)
-    rows = sample(analysis.rows.loc[held_out.index, [*PARAMETERS, column]].dropna(), MOST_DOTS)
-    measured, predicted, low, high = (
-        values * quantity.scale
-        for values in (
-            rows[column],
-            *(held_out.loc[rows.index, column + end] for end in ("", "_low", "_high")),
+def tradeoff(study: Study, first: Statistic, second: Statistic) -> Figure:
+    """Each configuration's median. The front needs both directions, and has none with a test that failed."""
+    columns = [first.column, second.column]
+    repeats = study.rows.reset_index(names="(row)").groupby(study.configuration.to_numpy())
+    points = repeats[columns].median().assign(**{"(tests)": repeats.size(), FAILED: repeats[FAILED].any()})
+    valued = study.rows.dropna(subset=columns)
+    one_of_each = valued.index.to_series().groupby(study.configuration[valued.index]).first()
+    points = points.loc[one_of_each.index].set_axis(one_of_each.to_numpy())
+    across, up = (metric_axis(each.title, each.metric, points[each.column]) for each in (first, second))
+    best = points.iloc[:0]
+    if first.metric.worse and second.metric.worse:
+        sound = points[~points[FAILED]]
+        costs = (
+            sound[each.column].to_numpy(float) * (1 if each.metric.worse == "higher" else -1)
+            for each in (first, second)
         )
-    )
-    both = np.concatenate([measured, predicted])
-    across = axis(f"Measured: {quantity.label(statistic)}", both)
-    ends = np.power(10, across["range"]) if "type" in across else across["range"]
-    points = dots("tests", measured, predicted, quantity.colour, _labels(rows))
-    if len(rows) <= 60:
-        bars = {"array": numbers(high - predicted), "arrayminus": numbers(predicted - low)}
-        points["error_y"] = {**bars, "color": tint(quantity.colour, 0.3), "thickness": 1, "width": 0}
-    traces = [{**line("exact", ends, ends, INK, dash="dash", width=1), "hoverinfo": "skip"}, points]
-    return figure(traces, across, axis(f"Predicted ({quantity.unit})", both), height=320)
+        best = sound.iloc[front(*costs)]
+    traces = []
+    for name, part, colour in (
+        ("configurations", sample(points.drop(best.index)), GREY if len(best) else BLUE),
+        ("not beaten in both", best, GREEN),
+    ):
+        values = zip(*(named_values(each, part[each.column]) for each in (first, second)), strict=True)
+        labels = [
+            f"{x}<br>{y}<br>{'one test' if tests == 1 else f'medians of {tests:,} tests'}"
+            for (x, y), tests in zip(values, part["(tests)"], strict=True)
+        ]
+        trace = dots(name, across.place(part[first.column]), up.place(part[second.column]), colour)
+        traces.append(labelled(trace, labels, study.captions[part.index]))
+    traces[1] |= {"mode": "lines+markers", "line": {"color": GREEN, "width": 1.5}}
+    return figure(traces, across.layout, up.layout, legend=True, height=380)
 
 
-def distribution(quantity: Quantity, measured: pd.Series, predicted: pd.Series) -> Figure:
-    shares = [share for share in PERCENTILES if quantity.column(str(share)) in predicted]
-    actual, value, low, high = (
-        row[[quantity.column(f"{share}{end}") for share in shares]].to_numpy(float) * quantity.scale
-        for row, end in ((measured, ""), (predicted, ""), (predicted, "_low"), (predicted, "_high"))
-    )
-    across = axis(
-        f"{quantity.title} ({quantity.unit})", np.concatenate([actual, value, low[len(low) // 2 :], high])
-    )
-    low = np.maximum(low, 10 ** (across["range"][0] - 1) if "type" in across else 0)
-    traces = [
-        area("90% interval", [*low, *high[::-1]], shares + shares[::-1], quantity.colour),
-        line("predicted", value, shares, quantity.colour),
-        {**line("measured", actual, shares, INK, width=1.5), "mode": "lines+markers", "marker": {"size": 4}},
+def accuracy(study: Study, held_out: pd.DataFrame, statistic: Statistic) -> Figure:
+    """Predicted against measured, for tests whose configuration the model had not seen."""
+    column, metric = statistic.column, statistic.metric
+    both = sample(held_out.assign(**{"(measured)": study.rows[column]}).dropna(subset=["(measured)", column]))
+    measured, predicted = both["(measured)"], both[column]
+    axis = metric_axis(f"measured {statistic.title}", metric, measured, predicted)
+    labels = [
+        f"{actual}<br>" + plain(f"Predicted: {value} ({low} to {high})")
+        for actual, value, low, high in zip(
+            named_values(statistic, measured, "Measured "),
+            *(metric_labels(metric, both[column + end]) for end in ("", "_low", "_high")),
+            strict=True,
+        )
     ]
-    return figure(traces, across, {**axis("Share at or below (%)", [100], log=False), "range": [0, 102]})
+    points = dots("tests", axis.place(measured), axis.place(predicted), BLUE)
+    traces = [guide("exact", axis.ends, axis.ends), labelled(points, labels, study.captions[both.index])]
+    return figure(traces, axis.layout, axis.layout | titled("predicted"), height=320)
+
+
+def distributions(
+    metric: Metric, curves: Mapping[str, tuple[pd.Series, str]], interval: pd.Series | None = None
+) -> Figure:
+    """The percentiles of each named row, in its colour. `interval` is a prediction, whose band is drawn too."""
+    rows = [row for row, _ in curves.values()]
+    shares = [each for each in PERCENTILES if all(metric.column(str(each)) in row for row in rows)]
+    statistics = [Statistic(metric, str(share)) for share in shares]
+    columns = [each.column for each in statistics]
+    up = metric_axis(metric.title, metric, *(row[columns] for row in rows))
+
+    def curve(name: str, values: pd.Series, colour: str, width: float) -> Figure:
+        labels = [named_values(each, [value])[0] for each, value in zip(statistics, values, strict=True)]
+        drawn = line(name, shares, up.place(values.astype(float)), colour, width=width)
+        return labelled(drawn, labels, [plain(name)] * len(shares))
+
+    traces = [curve(name, row[columns], colour, 2.5) for name, (row, colour) in curves.items()]
+    if interval is not None:
+        low, high = (
+            curve(f"{name} end of the 90% interval", interval[[each + end for each in columns]], BLUE, 0)
+            for name, end in (("lower", "_low"), ("upper", "_high"))
+        )
+        traces = [*band(low, {**high, "showlegend": False}, BLUE), *traces]
+    return figure(traces, number_axis("percentile", "", np.array([100])).layout, up.layout, True, 320)
+
+
+def examples(study: Study, held_out: pd.DataFrame, metric: Metric) -> list[tuple[str, str, Figure]]:
+    """The tests at the 10th, 50th and 90th percentile of the error: a title, the configuration, and a chart."""
+    columns = [metric.column(str(share)) for share in PERCENTILES if metric.column(str(share)) in held_out]
+    if not metric.distribution or len(columns) < 3:
+        return []
+    with np.errstate(all="ignore"):
+        errors = np.log(held_out[columns] / study.rows.loc[held_out.index, columns]).abs().mean(axis=1)
+    ranked, found = errors.dropna().sort_values().index, []
+    for title, share in (("A good case", 0.1), ("A typical case", 0.5), ("A poor case", 0.9)):
+        if len(ranked) >= 3:
+            row = ranked[round(share * (len(ranked) - 1))]
+            measured, predicted = study.rows.loc[row], held_out.loc[row]
+            chart = distributions(
+                metric, {"predicted": (predicted, BLUE), "measured": (measured, AMBER)}, predicted
+            )
+            found.append((title, study.describe(measured), chart))
+    return found

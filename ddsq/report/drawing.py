@@ -1,17 +1,40 @@
-"""The pieces of a Plotly figure, as plain data. Only numbers and ddsq's own words go into one."""
+"""The pieces of a Plotly figure, as plain data. The colours read well on a light page and on a dark one."""
 
+import html
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-
-from ddsq.report.quantities import LEVELS, TITLES, figures
+import pandas as pd
 
 Figure = dict[str, Any]
-INK, GREY, RED = "#1d2733", "#8a96a3", "#c8372d"
-#: Values that span less than this factor read better on a linear axis.
-LOG_FROM = 8
+Trace = dict[str, Any]
+BLUE, GREEN, AMBER, RED, GREY = "#3580d8", "#169b80", "#e08a12", "#e04f47", "#8a96a3"
+#: A chart draws a random sample of this many tests, so that the page stays light at any size.
+MOST_DOTS = 500
+#: Characters in a line of a label, so that it fits a phone.
+LABEL_WIDTH = 42
+
+
+def plain(text: object) -> str:
+    """Plotly reads some tags in every text, so whatever a user wrote goes through this."""
+    return html.escape(str(text), quote=False)
+
+
+def wrapped(parts: Iterable[str]) -> str:
+    """The parts of a label, as few lines as they fit in."""
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1]) + len(part) + 2 <= LABEL_WIDTH:
+            lines[-1] += f", {part}"
+        else:
+            lines.append(part)
+    return "<br>".join(map(plain, lines))
+
+
+def sample(rows: pd.DataFrame, most: int = MOST_DOTS) -> pd.DataFrame:
+    return rows if len(rows) <= most else rows.sample(most, random_state=0).sort_index()
 
 
 def numbers(values: Any) -> list[float | None]:
@@ -26,109 +49,56 @@ def tint(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def axis(title: str, values: Any, log: bool | None = None) -> dict[str, Any]:
-    """Logarithmic where the values call for it, and then ticked at round numbers written in full."""
-    values = np.asarray(values, float)
-    positive = values[np.isfinite(values) & (values > 0)]
-    drawn = {
-        "title": {"text": title, "standoff": 8},
-        "automargin": True,
-        "gridcolor": "#e8ecf0",
-        "zeroline": False,
-    }
-    if not len(positive) or not (positive.max() >= LOG_FROM * positive.min() if log is None else log):
-        top = 1.08 * positive.max() if len(positive) else 1
-        return {**drawn, "range": [-0.02 * top, top], "tickformat": ",~r"}
-    low, high = np.log10([positive.min(), positive.max()])
-    low, high = low - 0.05 * (high - low) - 0.04, high + 0.05 * (high - low) + 0.04
-    steps = (
-        (1,)
-        if high - low > 3
-        else (1, 3)
-        if high - low > 2
-        else (1, 2, 5)
-        if high - low > 0.9
-        else (1, 2, 3, 4, 5, 7)
-    )
-    powers = range(math.floor(low), math.ceil(high) + 1, 1 + int((high - low) // 8))
-    ticks = [step * 10.0**power for power in powers for step in steps]
-    labels = [
-        f"{tick / 1e6:g}M" if tick >= 1e6 else f"{tick / 1e3:g}k" if tick >= 1e4 else figures(tick)
-        for tick in ticks
-    ]
+def labelled(trace: Trace, values: Iterable[str], captions: Iterable[str]) -> Trace:
+    """Pointing at a point shows its value in bold, over its caption. Both have been through `plain`."""
     return {
-        **drawn,
-        "type": "log",
-        "range": [low, high],
-        "tickvals": ticks,
-        "ticktext": labels,
-        "tickangle": 0,
+        **trace,
+        "customdata": list(values),
+        "hovertext": list(captions),
+        "hoverinfo": "text",
+        "hovertemplate": "<b>%{customdata}</b><br>%{hovertext}<extra></extra>",
     }
 
 
-def parameter_axis(parameter: str, values: Any) -> dict[str, Any]:
-    if parameter not in LEVELS:
-        return axis(TITLES[parameter], values, log=True)
-    levels = np.unique(values).astype(int).tolist()
-    return {
-        "title": {"text": TITLES[parameter], "standoff": 8},
-        "range": [levels[0] - 0.5, levels[-1] + 0.5],
-        "tickvals": levels,
-        "ticktext": [LEVELS[parameter][level].replace("transient ", "transient<br>") for level in levels],
-        "tickangle": 0,
-        "automargin": True,
-        "showgrid": False,
-        "zeroline": False,
-    }
+def _trace(name: str, x: Any, y: Any, **style: Any) -> Trace:
+    return {"name": plain(name), "x": numbers(x), "y": numbers(y), "hoverinfo": "skip", **style}
 
 
-def dots(name: str, x: Any, y: Any, colour: str, text: Sequence[str] | None = None, **marker: Any) -> Figure:
+def dots(name: str, x: Any, y: Any, colour: str, **marker: Any) -> Trace:
     few = len(x) <= 150
-    return {
-        "name": name,
-        "x": numbers(x),
-        "y": numbers(y),
-        "mode": "markers",
-        "marker": {"color": colour, "size": 7 if few else 4, "opacity": 0.8 if few else 0.45, **marker},
-        **(
-            {"text": text, "hovertemplate": "%{text}<br>%{y:,.4~r}<extra></extra>"}
-            if text
-            else {"hoverinfo": "x+y"}
-        ),
-    }
+    style = {"color": colour, "size": 8 if few else 5, "opacity": 0.85 if few else 0.45, **marker}
+    return _trace(name, x, y, mode="markers", marker=style)
 
 
-def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> Figure:
-    shape = {"color": colour, "width": 2, **style}
-    return {
-        "name": name,
-        "x": numbers(x),
-        "y": numbers(y),
-        "mode": "lines",
-        "line": shape,
-        "hoverinfo": "x+y",
-    }
+def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> Trace:
+    return _trace(name, x, y, mode="lines", line={"color": colour, "width": 2, **style})
 
 
-def area(name: str, x: Any, y: Any, colour: str) -> Figure:
-    """The inside of the outline through these points."""
-    return {
-        **line(name, x, y, colour, width=0),
-        "fill": "toself",
-        "fillcolor": tint(colour, 0.16),
-        "hoverinfo": "skip",
-    }
+def guide(name: str, x: Any, y: Any, colour: str = GREY) -> Trace:
+    """A dashed line to read the others against."""
+    return line(name, x, y, colour, dash="dash", width=1)
 
 
-def figure(traces: Sequence[Figure], x: dict, y: dict, legend: bool = False, height: int = 280) -> Figure:
+def band(lower: Trace, upper: Trace, colour: str) -> list[Trace]:
+    """Two lines, with the space between them shaded."""
+    return [{**lower, "showlegend": False}, {**upper, "fill": "tonexty", "fillcolor": tint(colour, 0.18)}]
+
+
+def figure(
+    traces: Sequence[Trace], x: dict[str, Any], y: dict[str, Any], legend: bool = False, height: int = 290
+) -> Figure:
+    axis = {"automargin": True, "gridcolor": tint(GREY, 0.22), "zeroline": False}
     layout = {
-        "xaxis": x,
-        "yaxis": y,
+        "xaxis": axis | x,
+        "yaxis": axis | y,
         "height": height,
-        "margin": {"l": 55, "r": 12, "t": 14, "b": 45},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 55, "r": 18, "t": 34 if legend else 12, "b": 45},
+        "font": {"family": "system-ui, sans-serif", "size": 12},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
         "hovermode": "closest",
+        "hoverlabel": {"align": "left", "bgcolor": "#1d2733", "font": {"color": "#fff", "size": 12}},
         "showlegend": legend,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
     }
     return {"data": [trace for trace in traces if trace["x"]], "layout": layout}

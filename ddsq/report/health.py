@@ -1,62 +1,60 @@
 """How a campaign went, and how far its results can be trusted."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import pandas as pd
 
-from ddsq.spec.configuration import PARAMETERS, parse_test
-from ddsq.store.campaigns import load_campaign, load_failures
-from ddsq.store.columns import METRICS
-from ddsq.store.run import Run
-from ddsq.store.runs import finished_tests
-from ddsq.store.schema import OWN_RUN
-from ddsq.store.selection import columns_of
+from ddsq.campaign.campaign import Campaign
+from ddsq.campaign.sampling import expand
+from ddsq.report.study import Study
+from ddsq.store.columns import FAILED, OWN_RUN
+from ddsq.store.ended import ended_tests
+from ddsq.store.history import History
 from ddsq.store.store import Store
 
+LONGEST_REASON = 300
 
-class Health(NamedTuple):
-    planned: int | None  #: None if the results were only imported
+
+class PlanProgress(NamedTuple):
+    """Of the tests that the campaign asks for as it was last submitted."""
+
+    planned: int
     done: int
-    failures: list[Run]
+    failed: int
+    others: int  #: tests in its dataset that it does not ask for
 
     @property
     def remaining(self) -> int:
-        return max(0, (self.planned or 0) - self.done - len(self.failures))
-
-    @property
-    def failed_configurations(self) -> pd.DataFrame:
-        return pd.DataFrame([parse_test(run.test).configuration for run in self.failures], columns=PARAMETERS)
-
-    @property
-    def reasons(self) -> list[tuple[str, list[Run]]]:
-        """The failures by the first line of their reason, commonest first."""
-        groups = defaultdict(list)
-        for run in self.failures:
-            groups[(run.failure or "no reason was recorded").strip().partition("\n")[0][:300]].append(run)
-        return sorted(groups.items(), key=lambda group: -len(group[1]))
+        return self.planned - self.done - self.failed
 
 
-def campaign_health(store: Store, name: str) -> Health:
-    record, finished = load_campaign(store, name), finished_tests(store, name)
-    failures = [run for run in load_failures(store, name) if run.test not in finished]
-    # Confirming runs and imports may add results that the campaign never planned.
-    done = min(len(finished), max(0, record[1] - len(failures))) if record else len(finished)
-    return Health(record[1] if record else None, done, failures)
+def plan_progress(store: Store, campaign: Campaign) -> PlanProgress | None:
+    """None for a campaign that chooses its tests as it goes."""
+    if campaign.sampling.method in ("adaptive", "tune"):
+        return None
+    ended = ended_tests(store, campaign)
+    planned = Counter(test.name for test in expand(campaign))
+    done = planned & Counter(each.test.name for each in ended.tests if each.failure is None)
+    failed = (planned - done) & Counter(each.test.name for each in ended.tests if each.failure is not None)
+    others = len(ended.taken) - done.total() - failed.total()
+    return PlanProgress(planned.total(), done.total(), failed.total(), others)
 
 
-def metric_gaps(rows: pd.DataFrame) -> list[tuple[str, int, int, int]]:
-    """For each metric that is not trusted in every row: in how many it is trusted, untrusted and missing."""
-    gaps = []
-    for metric in METRICS:
-        present = rows[columns_of(metric)].notna().any(axis=1)
-        untrusted = present & rows["untrusted"].str.contains(rf"\b{metric}\b")
-        if not present.all() or untrusted.any():
-            gaps.append(
-                (metric, int((present & ~untrusted).sum()), int(untrusted.sum()), int((~present).sum()))
-            )
-    return gaps
+def failure_reasons(study: Study, history: History) -> list[tuple[str, list[str]]]:
+    """The ids of the tests that failed, by the first line of their reason, commonest first."""
+    groups = defaultdict(list)
+    for test in study.rows.loc[study.rows[FAILED], "result_id"]:
+        run = history.failures.get(test)
+        reason = (run.failure or "no reason was recorded") if run else "it was imported with no result"
+        groups[reason.strip().partition("\n")[0][:LONGEST_REASON]].append(test)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))
+
+
+def untrusted_counts(study: Study) -> list[tuple[str, int]]:
+    """In how many tests each metric is not trusted, if in any."""
+    return Counter(" ".join(study.rows["untrusted"].dropna()).split()).most_common()
 
 
 def endpoints(rows: pd.DataFrame) -> dict[str, str]:
@@ -67,5 +65,5 @@ def endpoints(rows: pd.DataFrame) -> dict[str, str]:
         return {
             name: "; ".join(f"{key}: {value}" for key, value in facts.items()) for name, facts in environment
         }
-    except (IndexError, ValueError, AttributeError):  # no runs, or an export that was edited
+    except (IndexError, ValueError, TypeError, AttributeError):  # no runs, or an export that was edited
         return {}

@@ -1,191 +1,227 @@
-"""Gathers a dataset's health, charts and scores into one HTML page that needs no network."""
+"""The report: what goes into each of its sections."""
 
 import itertools
-import math
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
-import jinja2
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed
-from plotly.offline import get_plotlyjs
 
-from ddsq.errors import ModelError
 from ddsq.jobs import Progress
-from ddsq.models.model import Model
-from ddsq.models.saved import load_model
-from ddsq.report import charts, quantities
-from ddsq.report.analysis import Analysis, analyse, examples, influence, reference_configuration, sweep
-from ddsq.report.health import Health, campaign_health, endpoints, metric_gaps
-from ddsq.report.quantities import LEVELS, QUANTITIES, described, value_name
-from ddsq.spec.configuration import PARAMETERS
-from ddsq.store.columns import CONDITIONS
-from ddsq.store.datasets import dataset_state, has_dataset, load_dataset, missing_dataset
-from ddsq.store.selection import attributed, columns_of, matching, trusted_values
+from ddsq.models.targets import FEWEST_CONFIGURATIONS
+from ddsq.report import charts
+from ddsq.report.analysis import (
+    Analysis,
+    Influence,
+    analyse,
+    influence,
+    reference_configuration,
+    why_unranked,
+)
+from ddsq.report.answer import answer, caveats
+from ddsq.report.axes import amounts_among, measured_values
+from ddsq.report.drawing import MOST_DOTS
+from ddsq.report.effects import Effects
+from ddsq.report.explorer import explorer
+from ddsq.report.health import endpoints, failure_reasons, plan_progress, untrusted_counts
+from ddsq.report.labels import span
+from ddsq.report.rendering import render
+from ddsq.report.study import Study, open_study
+from ddsq.report.table import excluded_rows, table_columns
+from ddsq.report.tuning import tuning_section
+from ddsq.spec.frames import in_use
+from ddsq.spec.metrics import Statistic
+from ddsq.spec.parameters import Parameter
+from ddsq.spec.standard import WORKLOAD
+from ddsq.spec.units import format_quantity
+from ddsq.store.columns import UNRECORDED
+from ddsq.store.datasets import missing_dataset
+from ddsq.store.history import load_history
+from ddsq.store.records import load_campaign
+from ddsq.store.selection import has_tests, where_flags
 from ddsq.store.store import Store
 
-MOST_LISTED = 200
-#: With fewer tests, starting processes takes longer than it saves.
-PARALLEL_FROM = 200
+MOST_VALUES_LISTED = 6
+MOST_TRADEOFFS = 8
+_CONDITIONS = {"testbed": "testbed", "workload": "workload", "workload_version": "version", "shaping": "link"}
 
 
 def render_report(
     store: Store, name: str, where: Mapping[str, str], pool: bool, progress: Progress | None = None
 ) -> str:
     """Of results measured under different conditions the commonest are shown, unless `pool`."""
-    health = campaign_health(store, name)
-    facts: dict[str, Any] = {"name": name, "health": health, "where": where}
-    if has_dataset(store, name):
-        rows = matching(attributed(store, name, load_dataset(store, name)), name, where)
-        trained = [_current_model(store, name, quantity.metric, where, pool) for quantity in QUANTITIES]
-        facts |= _results(rows, health, pool, trained, progress or (lambda done, total: None))
-    elif health.planned is None:
-        raise missing_dataset(store, name)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters |= {
-        "figures": quantities.figures,
-        "statistic": quantities.statistic_name,
-        "decimals": quantities.decimals,
-        "count": "{:,}".format,
-    }
-    return templates.get_template("report.html").render(
-        facts,
-        titles=quantities.TITLES,
-        most_dots=charts.MOST_DOTS,
-        plotly=get_plotlyjs(),
-        version=version("ddsq"),
-        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-    )
-
-
-def _current_model(
-    store: Store, name: str, metric: str, where: Mapping[str, str], pool: bool
-) -> Model | None:
-    try:
-        model = load_model(store, name, metric, "auto")
-    except ModelError:
-        return None
-    wanted = {"dataset_state": dataset_state(store, name), "where": dict(where), "pool": pool}
-    return model if all(model.record.get(key) == value for key, value in wanted.items()) else None
-
-
-def _results(
-    everything: pd.DataFrame, health: Health, pool: bool, trained: list[Model | None], progress: Progress
-) -> dict[str, Any]:
-    groups = everything[list(CONDITIONS)].value_counts()
-    chosen = (
-        everything
-        if pool
-        else everything[(everything[list(CONDITIONS)] == list(groups.index[0])).all(axis=1)]
-    )
-    rows = trusted_values(chosen, pool=True)
-    varied = [parameter for parameter in PARAMETERS if rows[parameter].nunique() > 1]
-    reference, sections = reference_configuration(rows), []
-    workers = min(len(QUANTITIES), cpu_count()) if len(rows) >= PARALLEL_FROM else 1
-    progress(0, len(QUANTITIES))
-    for analysis in Parallel(workers, return_as="generator", max_nbytes=None)(
-        delayed(analyse)(rows[[*PARAMETERS, *columns_of(quantity.metric)]], quantity, model)
-        for quantity, model in zip(QUANTITIES, trained, strict=True)
-    ):
-        sections.append(_section(analysis, reference, varied))
-        progress(len(sections), len(QUANTITIES))
-    failed = health.failed_configurations
-    return {
-        "tests": len(rows),
-        "configurations": len(rows.drop_duplicates(list(PARAMETERS))),
-        "groups": list(groups.items()),
-        "pool": pool,
-        "versions": sorted(rows["workload_version"].dropna().unique()),
-        "durations": sorted(rows["duration_sec"].dropna().astype(int).unique().tolist()),
-        "testbed_seconds": rows["run_sec"].sum(),
-        "gaps": metric_gaps(chosen),
-        "endpoints": endpoints(chosen),
-        "timeline": _timeline(rows, health),
-        "ranges": {parameter: _range(rows[parameter], parameter) for parameter in PARAMETERS},
-        "coverage": [
-            charts.coverage(rows, failed, *pair) for pair in itertools.combinations(PARAMETERS[:3], 2)
-        ],
-        "kinds": _kinds(rows),
-        "varied": varied,
-        "reference": described(reference)[0],
-        "sections": sections,
-        "listed": _listed(rows) if len(rows) <= MOST_LISTED else [],
-    }
-
-
-def _section(analysis: Analysis, reference: pd.DataFrame, varied: list[str]) -> dict[str, Any]:
-    quantity, model, held_out, rows = analysis.quantity, analysis.model, analysis.held_out, analysis.rows
-    section: dict[str, Any] = vars(analysis).copy()
-    if not analysis.statistics:
-        return section
-    first = analysis.statistics[0]
-    sweeps = {parameter: model and sweep(model, rows, reference, parameter) for parameter in varied}
-    section["extremes"] = (rows[quantity.column(first)] * quantity.scale).agg(["min", "max"]).tolist()
-    section["effects"] = {
-        each: charts.effects(analysis, each, reference, sweeps) for each in analysis.statistics
-    }
-    section["zeros"] = int((rows[list(map(quantity.column, analysis.statistics))] == 0).any(axis=1).sum())
-    if model:
-        factors = influence(model, rows, first)
-        section["strongest"] = max(factors, key=factors.__getitem__)
-        section["influence"] = charts.influence_bars(factors, quantity)
-    if held_out is not None and analysis.scores:
-        section["error_factor"] = math.exp(analysis.scores[0]["models"]["auto"]["log_error"])
-        section["sampled"] = len(held_out) < len(rows)
-        section["scatters"] = [
-            charts.scatter(analysis, held_out, each["statistic"]) for each in analysis.scores
-        ]
-        section["examples"] = [
-            (
-                title,
-                described(rows.loc[[row]])[0],
-                charts.distribution(quantity, rows.loc[row], held_out.loc[row]),
-            )
-            for title, row in examples(analysis, held_out).items()
-        ]
-    return section
-
-
-def _timeline(rows: pd.DataFrame, health: Health) -> charts.Figure | None:
-    times, failures = (
-        pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce").dropna().dt.as_unit("us")
-        for texts in (
-            rows["measured_at"],
-            pd.Series([run.started_at for run in health.failures], dtype="str"),
+    if not has_tests(store, name):
+        if not (record := load_campaign(store, name)):
+            raise missing_dataset(store, name)
+        return render(
+            "report.html", name=name, answer="No test has ended yet.", plan=plan_progress(store, record[0])
         )
+    study, history = open_study(store, name, where, pool), load_history(store, name)
+    excluded = excluded_rows(study, history)
+    facts = (
+        _results(study, analyse(store, study, progress))
+        if study.statistics
+        else {"answer": answer(study, None)}
     )
-    return charts.timeline(times, failures) if times.nunique() > 1 else None
+    return render(
+        "report.html",
+        **facts,
+        name=name,
+        study=study,
+        caveats=caveats(study),
+        where=where_flags(study.where),
+        conditions=_conditions(study.rows),
+        plan=study.campaign and plan_progress(store, study.campaign),
+        testbed_time=_duration(study.rows["run_sec"].sum()),
+        timeline=charts.timeline(study),
+        reasons=failure_reasons(study, history),
+        excluded=list(excluded["excluded"].value_counts().items()),
+        untrusted=untrusted_counts(study),
+        endpoints=endpoints(study.rows),
+        columns=table_columns(study, history, excluded),
+        most_dots=MOST_DOTS,
+    )
 
 
-def _range(values: pd.Series, parameter: str) -> str:
-    names = [value_name(parameter, value) for value in sorted(values.unique())]
-    return ", ".join(names) if len(names) <= 4 and parameter != "datalen_bytes" else _span(names)
+def _results(study: Study, analysis: Analysis) -> dict[str, Any]:
+    influences, unranked = _influences(study, analysis)
+    lead = study.statistics[0]
+    strongest = next((each for each in influences if each.statistic == lead), None)
+    ranked = list(dict.fromkeys([*(strongest.moves if strongest else ()), *study.varied]))
+    reference = reference_configuration(study)
+    effects = Effects(study, reference, ranked)
+    finest = sorted(ranked, key=lambda each: -study.rows[each.name].nunique())[:3]
+    facts = {
+        "answer": answer(study, strongest),
+        "tiles": [
+            (each.title, span(each.metric, study.rows[each.column]))
+            for each in (*study.leading, *study.sample_counts)
+        ],
+        "reference": study.describe(reference.iloc[0]),
+        "effects": [
+            (
+                each.title,
+                _why_unpredicted(study, analysis, each),
+                effects.charts(each, analysis.model_of(each)),
+            )
+            for each in (study.statistics if ranked else [])
+        ],
+        "influences": [charts.influence_bars(each) for each in influences],
+        "unranked": unranked,
+        "tradeoffs": [
+            (each.title, _why_no_front(lead, each), [charts.tradeoff(study, lead, each)])
+            for each in _traded(study)
+        ],
+        "coverage": [charts.coverage(study, *pair) for pair in itertools.combinations(finest, 2)],
+        "ranges": _ranges(study),
+        "checks": [
+            _checks(study, analysis, each)
+            for each in study.leading
+            if each.metric.name in analysis.validations
+        ],
+    }
+    if ranked and any(map(analysis.model_of, study.statistics)):
+        facts["explorer"] = explorer(study, analysis, reference)
+    if study.tuning and study.tuning.history and study.campaign:
+        facts["tuning"] = tuning_section(study, study.campaign.declarations, study.tuning)
+    return facts
 
 
-def _span(names: list[str]) -> str:
-    return f"{names[0]} to {names[-1]} ({len(names):,} values)" if len(names) > 1 else names[0]
+def _influences(study: Study, analysis: Analysis) -> tuple[list[Influence], dict[str, list[str]]]:
+    """Those that the data bears out; and the titles of the other statistics, by the reason why it does not."""
+    found: list[Influence] = []
+    unranked: dict[str, list[str]] = {}
+    for statistic in study.leading if len(study.varied) > 1 else []:
+        if not (model := analysis.model_of(statistic)):
+            continue
+        if why := why_unranked(study, model, statistic):
+            unranked.setdefault(why, []).append(statistic.title)
+        else:
+            found.append(influence(study, model, statistic))
+    return found, unranked
 
 
-def _kinds(rows: pd.DataFrame) -> pd.DataFrame:
-    """How many tests there are of each reliability and delivery, by durability."""
-    counts = pd.crosstab([rows["reliability"], rows["multicast"]], rows["durability"])
-    counts = counts.reindex(itertools.product((1, 0), (0, 1)), fill_value=0)
-    index = [
-        f"{LEVELS['reliability'][reliable]}, {LEVELS['multicast'][cast]}" for reliable, cast in counts.index
+def _why_unpredicted(study: Study, analysis: Analysis, statistic: Statistic) -> str:
+    if analysis.model_of(statistic):
+        return ""
+    values = study.rows[statistic.column].dropna()
+    if study.configuration[values[values.abs() < float("inf")].index].nunique() < FEWEST_CONFIGURATIONS:
+        return f"There is no prediction: a model needs results for {FEWEST_CONFIGURATIONS} configurations."
+    if values.nunique() == 1:
+        return "It was the same in every test."
+    return f"The report predicts this one too after `ddsq train {study.name}`."
+
+
+def _traded(study: Study) -> list[Statistic]:
+    """What to draw against the first statistic. The loss comes last, since every point tells it anyway."""
+    lead, *others = study.leading
+    found = [
+        each
+        for each in sorted(others, key=lambda each: each in study.losses)
+        if study.rows.loc[study.rows[lead.column].notna(), each.column].nunique() > 1
     ]
-    return counts.set_axis(index).rename(columns=lambda level: LEVELS["durability"][level])
+    return found[:MOST_TRADEOFFS] if study.varied else []
 
 
-def _listed(rows: pd.DataFrame) -> list[tuple[str, list[float]]]:
-    rows = rows.sort_values(list(PARAMETERS))
-    values = [
-        rows[quantity.column(each)] * quantity.scale
-        for quantity in QUANTITIES
-        for each in quantity.statistics
+def _why_no_front(*statistics: Statistic) -> str:
+    unknown = [each.title for each in statistics if not each.metric.worse]
+    return (
+        f"No configuration is marked: it is not known which way {' or '.join(unknown)} is better."
+        if unknown
+        else ""
+    )
+
+
+def _checks(study: Study, analysis: Analysis, statistic: Statistic) -> dict[str, Any]:
+    held_out, scores = analysis.validations[statistic.metric.name]
+    return {
+        "scores": scores,
+        "charts": [charts.accuracy(study, held_out, each["statistic"]) for each in scores],
+        "examples": charts.examples(study, held_out, statistic.metric),
+    }
+
+
+def _ranges(study: Study) -> list[tuple[Parameter, str]]:
+    shown = {*in_use(study.declarations, study.rows), *(each.name for each in study.varied)}
+    if study.rows[WORKLOAD.name].nunique() == 1:
+        shown.discard(WORKLOAD.name)
+    return [
+        (each, _range(each, study.rows[each.name]))
+        for each in study.declarations.parameters
+        if each.name in shown
     ]
-    return list(zip(described(rows), pd.concat(values, axis=1).to_numpy().tolist(), strict=True))
+
+
+def _range(parameter: Parameter, column: pd.Series) -> str:
+    values = measured_values(parameter, column)
+    amounts = amounts_among(parameter, values)
+    if len(amounts) <= MOST_VALUES_LISTED:
+        return ", ".join(map(parameter.format, values))
+    between = f"{parameter.format(amounts[0])} to {parameter.format(amounts[-1])} ({len(amounts):,} values)"
+    return ", ".join([between, *map(parameter.format, set(values) - set(amounts))])
+
+
+def _conditions(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """What was recorded of how the tests were run."""
+    found = []
+    for column, title in _CONDITIONS.items():
+        values = sorted(set(map(str, rows[column].dropna().unique())) - {UNRECORDED, "none", ""})
+        if values:
+            found.append(
+                (title, "; ".join(values) if len(values) <= 3 else f"{len(values):,} different ones")
+            )
+    if len(lengths := rows["duration_sec"].dropna()):
+        found.append(
+            (
+                "test length",
+                " to ".join(dict.fromkeys(f"{each:,.0f}" for each in lengths.agg(["min", "max"]))) + " s",
+            )
+        )
+    return found
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.1f} hours"
+    if seconds >= 120:
+        return f"{seconds / 60:.0f} minutes"
+    return format_quantity(round(seconds), "s") if seconds >= 1 else ""

@@ -2,83 +2,85 @@
 
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-from plotly.offline import get_plotlyjs
 
 from ddsq.paper.grid import Grid
 from ddsq.paper.table import BOUNDARY, is_inside
-from ddsq.report.drawing import GREY, INK, RED, Figure, axis, dots, figure, line
-from ddsq.report.quantities import QUANTITIES, TITLES, Quantity, described, sample
-from ddsq.store.columns import PERCENTILES
+from ddsq.report.axes import metric_axis, number_axis
+from ddsq.report.charts import distributions
+from ddsq.report.drawing import AMBER, BLUE, RED, Figure, dots, figure, guide, labelled, sample
+from ddsq.report.labels import captions
+from ddsq.report.rendering import render
+from ddsq.report.study import named_values
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.metrics import Statistic
+from ddsq.spec.parameters import Parameter
+from ddsq.spec.standard import DATALEN_BYTES, PAPER_METRICS, PAPER_PARAMETERS, PUB_COUNT, SUB_COUNT
 
 MOST_DOTS = 3000
+_PAPER = Declarations(parameters=PAPER_PARAMETERS, metrics=PAPER_METRICS)
 
 
 def render_figures(name: str, rows: pd.DataFrame, grid: Grid, table: list[dict[str, Any]]) -> str:
     """The predictions drawn are those behind the forest's cells of `table`."""
-    distributions, scatters = [], []
+    curves, scatters = [], []
     for cell in (cell for cell in table if cell["model"] == "forest"):
-        quantity = next(each for each in QUANTITIES if each.metric == cell["metric"])
+        statistic = Statistic(_PAPER.metric(cell["metric"]), cell["statistic"])
         predicted = grid.predictions[cell["metric"], cell["split"], cell["transform"]]
-        measured, statistic = rows.loc[predicted.index], cell["statistic"]
+        measured = rows.loc[predicted.index]
         scores = f"R² {cell['r2']:.2f} on {cell['rows']:,} rows; transform: {cell['transform']}."
-        title = f"{quantity.label(statistic)}, {cell['split']}."
-        scatters.append((_scatter(quantity, statistic, measured, predicted), title, scores))
-        if statistic == "mean":
-            column = quantity.column(statistic)
-            misses = np.abs(np.log1p(measured[column]) - np.log1p(predicted[column]))
+        scatters.append(
+            (_scatter(statistic, measured, predicted), f"{statistic.title}, {cell['split']}", scores)
+        )
+        if statistic.name == "mean":
+            misses = np.abs(np.log1p(measured[statistic.column]) - np.log1p(predicted[statistic.column]))
             row = misses.sort_values().index[len(misses) // 2]
-            drawn = _distribution(quantity, measured.loc[row], predicted.loc[row])
-            distributions.append((drawn, f"{quantity.title}, {cell['split']}.", *described(rows.loc[[row]])))
-    space = [(_space(rows, "pub_count"), "", ""), (_space(rows, "sub_count"), "", "")]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-    return templates.get_template("paper_figures.html").render(
+            both = {"measured": (measured.loc[row], AMBER), "predicted": (predicted.loc[row], BLUE)}
+            title = f"{statistic.metric.title}, {cell['split']}"
+            configuration = _PAPER.describe(measured.loc[row, _PAPER.names].to_dict())
+            curves.append((distributions(statistic.metric, both), title, configuration))
+    space = [(_space(rows, count), "", "") for count in (PUB_COUNT, SUB_COUNT)]
+    return render(
+        "paper_figures.html",
         name=name,
         boundary=BOUNDARY,
         space=space,
-        distributions=distributions,
+        distributions=curves,
         scatters=scatters,
-        plotly=get_plotlyjs(),
     )
 
 
-def _space(rows: pd.DataFrame, count: str) -> Figure:
+def _space(rows: pd.DataFrame, count: Parameter) -> Figure:
     rows = sample(rows, MOST_DOTS)
-    inside, length = is_inside(rows), "datalen_bytes"
+    inside, length = is_inside(rows), DATALEN_BYTES.name
     traces = [
-        dots(name, part[length], part[count], colour, described(part))
-        for name, part, colour in (
-            ("inside", rows[inside], QUANTITIES[0].colour),
-            ("outside", rows[~inside], RED),
+        labelled(
+            dots(name, part[length], part[count.name], colour),
+            [f"{name} the boundary"] * len(part),
+            captions(PAPER_PARAMETERS, part),
         )
+        for name, part, colour in (("inside", rows[inside], BLUE), ("outside", rows[~inside], RED))
     ]
-    if count in BOUNDARY:
-        corner = [0, BOUNDARY[length], BOUNDARY[length]], [BOUNDARY[count], BOUNDARY[count], 0]
-        traces.append(line("boundary", *corner, INK, dash="dash", width=1))
-    x, y = (axis(TITLES[each], rows[each], False) for each in (length, count))
-    return figure(traces, x, y, legend=True, height=340)
+    if most := BOUNDARY.get(count.name):
+        traces.append(guide("boundary", [0, BOUNDARY[length], BOUNDARY[length]], [most, most, 0]))
+    x, y = (
+        number_axis(each.title, each.unit, rows[each.name].to_numpy(float)) for each in (DATALEN_BYTES, count)
+    )
+    return figure(traces, x.layout, y.layout, legend=True, height=340)
 
 
-def _distribution(quantity: Quantity, measured: pd.Series, predicted: pd.Series) -> Figure:
-    levels = [level for level in PERCENTILES if quantity.column(str(level)) in predicted]
-    columns = [quantity.column(str(level)) for level in levels]
-    values = np.array([measured[columns], predicted[columns]], float) * quantity.scale
+def _scatter(statistic: Statistic, measured: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
+    actual, guessed = measured[statistic.column], predicted[statistic.column]
+    x, y = (metric_axis(side, statistic.metric, actual, guessed) for side in ("measured", "predicted"))
+    pairs = zip(
+        named_values(statistic, actual, "Measured "),
+        named_values(statistic, guessed, "Predicted "),
+        strict=True,
+    )
+    points = dots("tests", x.place(actual), y.place(guessed), BLUE)
     traces = [
-        line("measured", values[0], levels, INK),
-        line("predicted", values[1], levels, quantity.colour, dash="dash"),
+        guide("exact", x.ends, y.ends),
+        labelled(points, map("<br>".join, pairs), captions(PAPER_PARAMETERS, measured)),
     ]
-    x = axis(f"{quantity.title} ({quantity.unit})", values)
-    return figure(traces, x, axis("Share of values below (%)", [100], False), legend=True)
-
-
-def _scatter(quantity: Quantity, statistic: str, measured: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
-    values = np.array([each[quantity.column(statistic)] for each in (measured, predicted)]) * quantity.scale
-    log, ends = quantity is QUANTITIES[0], [values.min(), values.max()]
-    traces = [
-        line("exact", ends, ends, GREY, width=1),
-        dots("tests", values[0], values[1], quantity.colour, described(measured)),
-    ]
-    x, y = (axis(f"{side} ({quantity.unit})", values, log) for side in ("Measured", "Predicted"))
-    return figure(traces, x, y)
+    return figure(traces, x.layout, y.layout)

@@ -1,10 +1,18 @@
-const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
+const texts = JSON.parse(document.getElementById("texts").textContent);
+
+function figureOf(chart) {
+  const figure = JSON.parse(chart.nextElementSibling.textContent);
+  for (const trace of figure.data) {
+    for (const key of ["customdata", "hovertext"]) trace[key] &&= trace[key].map((number) => texts[number]);
+  }
+  return figure;
+}
 
 // A hidden chart has no width, so each is drawn when it is first shown. The page stays usable meanwhile.
 async function draw(within) {
   for (const chart of within.querySelectorAll(".chart")) {
     if (chart.data || chart.closest("[hidden]")) continue;
-    await Plotly.newPlot(chart, { ...JSON.parse(chart.nextElementSibling.textContent), config });
+    await drawChart(chart, figureOf(chart));
     await new Promise((resume) => setTimeout(resume));
   }
 }
@@ -13,7 +21,7 @@ for (const choice of document.querySelectorAll(".choice")) {
   const select = choice.querySelector("select");
   select.selectedIndex = 0;
   select.addEventListener("change", () => {
-    choice.querySelectorAll(".grid").forEach((grid, index) => (grid.hidden = index !== select.selectedIndex));
+    choice.querySelectorAll(".option").forEach((option, index) => (option.hidden = index !== select.selectedIndex));
     draw(choice);
   });
 }
