@@ -116,6 +116,7 @@ def evaluate(
         "inside": [limit.text for limit in limits],
         "inside_rows": int(within.sum()),
         "outside_rows": int((~within).sum()),
+        "worst_tail": {each: "1" if declarations.metric(each).worse == "lower" else "99" for each in chosen},
     }
     return scores
 

@@ -8,9 +8,6 @@ from ddsq.cli.output import note, print_table
 if TYPE_CHECKING:
     import pandas as pd
 
-#: The statistics whose scores are printed: the mean or the single number, and the tails.
-SCORED = ("", "mean", "1", "99")
-
 
 def print_trained(trained: "pd.DataFrame") -> None:
     print_table(
@@ -49,7 +46,7 @@ def print_evaluation(scores: "pd.DataFrame") -> None:
                 *(row.model, _score(row.log_error), _score(row.r2), _number(row.rmse), f"{row.coverage:.0%}"),
             )
             for (metric, statistic), models in part.groupby(["metric", "statistic"], sort=False)
-            if statistic in SCORED
+            if statistic in ("", "mean", scores.attrs["worst_tail"][metric])
             for place, row in enumerate(models.itertuples())
         ]
         print_table(

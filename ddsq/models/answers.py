@@ -108,7 +108,7 @@ def _range_notes(model: Model, frame: pd.DataFrame, distances: dict[str, np.ndar
         measured = model.range.describe(name)
         yield f"extrapolated: {name} is outside the training range ({measured}){share(beyond)}"
     for names, within in model.range.in_corners(outside).items():
-        yield f"extrapolated: such values of {' and '.join(names)} were never measured together{share(within)}"
+        yield f"extrapolated: no result has such values of {' and '.join(names)} together{share(within)}"
 
 
 def _sample_notes(model: Model) -> list[str]:

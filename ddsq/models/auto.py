@@ -13,10 +13,10 @@ from ddsq.models.estimator import MetricRegressor
 from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.intervals import log_floor
+from ddsq.models.pooling import Pooled
 from ddsq.models.regression import Examples, Learnt
 from ddsq.models.relevance import idle_parameters
 from ddsq.models.residuals import Residuals, fitted_trend, trend_kind
-from ddsq.models.samples import Samples
 from ddsq.models.scale import topic_of
 from ddsq.models.trees import Trees
 from ddsq.models.trend import Trend
@@ -50,28 +50,26 @@ class AutoRegressor(MetricRegressor):
 
     def _learn(self, examples: Examples) -> Learnt:
         features = Features.of(Encoding.of(examples.declarations, examples.frame), examples.frame)
-        samples = Samples.of(examples, features)
-        kind = trend_kind(examples.metric, samples, features)
-        trend = fitted_trend(samples, kind)
-        residuals = Residuals.of(samples, features, trend)
+        pooled = Pooled.of(examples, features)
+        kind = trend_kind(examples.metric, pooled, features)
+        trend = fitted_trend(pooled, kind)
+        residuals = Residuals.of(pooled, features, trend)
         # The processes pass over idle parameters by themselves. Cells of a load pool only once those are gone.
-        idle = idle_parameters(features, samples, residuals) if features.topics else []
+        idle = idle_parameters(features, pooled, residuals) if features.topics else []
         if idle:
             features = features.without(idle)
-            samples = Samples.of(examples, features)
-            trend = fitted_trend(samples, kind)
-            residuals = Residuals.of(samples, features, trend)
-        whole = _fit(topic_of(examples.metric), features, samples, trend, residuals, self.n_estimators, None)
+            pooled = Pooled.of(examples, features)
+            trend = fitted_trend(pooled, kind)
+            residuals = Residuals.of(pooled, features, trend)
+        whole = _fit(topic_of(examples.metric), features, pooled, trend, residuals, self.n_estimators, None)
         if (
             not np.ptp(examples.amounts, axis=0).any() and not trend
         ):  # nothing to weigh, as with no loss at all
             spread = np.full(examples.amounts.shape, LEAST_SPREAD)
             return Learnt(whole, examples.amounts, spread, {"trend": None, "idle": idle, "weights": {}})
         folds = grouped_folds(configuration_groups(examples.frame))
-        weights, held_out, spread = _cross_validate(whole, samples, folds)
-        continuation = (
-            Continuation.fit(samples.cell_load, residuals.logs, residuals.counts) if trend else None
-        )
+        weights, held_out, spread = _cross_validate(whole, pooled, folds)
+        continuation = Continuation.fit(pooled.cell_load, residuals.logs, residuals.counts) if trend else None
         shares = dict(zip(MEMBERS, weights[:, 0].round(2).tolist(), strict=True))
         predictor = replace(whole, weights=weights, continuation=continuation)
         return Learnt(predictor, held_out, spread, {"trend": kind, "idle": idle, "weights": shares})
@@ -80,7 +78,7 @@ class AutoRegressor(MetricRegressor):
 def _fit(
     topic: str,
     features: Features,
-    samples: Samples,
+    pooled: Pooled,
     trend: Trend | None,
     residuals: Residuals,
     trees: int,
@@ -89,8 +87,8 @@ def _fit(
     """With even weights. `like` lends its kernels, which are the slow part."""
     counts, logs, noise, knee, least = residuals
     inputs, sizes, split_on = (
-        samples.inputs,
-        trend_at(trend, samples.cell_load)[:, None],
+        pooled.inputs,
+        trend_at(trend, pooled.cell_load)[:, None],
         representatives(logs),
     )
     forest = ExtraTreesRegressor(trees, random_state=0)
@@ -110,14 +108,14 @@ def _fit(
 
 
 def _cross_validate(
-    whole: AutoPredictor, samples: Samples, folds: list[np.ndarray]
+    whole: AutoPredictor, pooled: Pooled, folds: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The members' weights, and with those the held-out amounts and their spreads."""
-    features, y, kind = whole.features, samples.amounts, whole.trend.kind if whole.trend else None
-    like = whole if len(samples.inputs) > FEW_CELLS else None
+    features, y, kind = whole.features, pooled.amounts, whole.trend.kind if whole.trend else None
+    like = whole if len(pooled.inputs) > FEW_CELLS else None
     members, parts = np.empty((len(MEMBERS), *y.shape)), []
     for fold in folds:
-        known, tested = samples.take(~fold), samples.take(fold)
+        known, tested = pooled.take(~fold), pooled.take(fold)
         trend = fitted_trend(known, kind)
         residuals = Residuals.of(known, features, trend)
         partial = _fit(whole.topic, features, known, trend, residuals, TREES_PER_FOLD, like)

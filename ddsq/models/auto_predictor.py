@@ -24,8 +24,8 @@ from ddsq.spec.standard import DATALEN_BYTES
 MEMBERS = ("trees", "trees ignoring the trend", "smooth process", "rough process")
 LARGEST_LOG = 60
 LEAST_SPREAD = 1e-5
-#: Queues keep growing where trees level off, so beyond the range a latency leans this far to the processes.
-LATENCY_LEAN = 0.35
+#: Queues keep growing where trees level off, so beyond the range a latency leans this far to the continuation.
+LATENCY_LEAN = 0.2
 
 
 class Opinions(NamedTuple):
@@ -114,7 +114,7 @@ class AutoPredictor:
         # The smooth process is trusted with the level, but not with the shape of the distribution.
         level = np.median([each[:, :1] for each in (following, ignoring, carried, smooth)], axis=0)
         if self.trend and self.trend.kind == "latency":
-            level += LATENCY_LEAN * ((carried[:, :1] + smooth[:, :1]) / 2 - level)
+            level += LATENCY_LEAN * (carried[:, :1] - level)
         vote += (level - vote[:, :1]) * (self.least == 0)
         logs[rows] += share[rows, None] * (vote - logs[rows])
 

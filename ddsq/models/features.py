@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ddsq.models.encoding import Encoding
+from ddsq.models.encoding import Encoding, Flag
 from ddsq.models.load import DATAGRAM_BYTES, LOAD_PARAMETERS, SIZES, Load, has_load
 from ddsq.spec.declarations import in_topic, topics_of
 from ddsq.spec.frames import completed
@@ -31,7 +31,7 @@ class Features:
     @classmethod
     def of(cls, encoding: Encoding, frame: pd.DataFrame) -> "Features":
         topics = [topic for topic in topics_of(frame.columns) or [""] if has_load(frame, topic)]
-        cells = _middles(frame, topics)
+        cells = _middles(encoding, frame, topics)
         known, derived = list(encoding.transform(cells).T), _derived(cells, topics)
         used = []
         for index, column in enumerate(derived.T):
@@ -67,7 +67,7 @@ class Features:
         names = [name for name in declarations.names if name in used]
         if not set(names) <= set(frame.columns):
             frame = completed(declarations, frame)
-        middles = _middles(frame[names], self.topics)
+        middles = _middles(self.encoding, frame[names], self.topics)
         if not names:
             return middles[:1], np.zeros(len(frame), np.intp)
         cell, distinct = pd.factorize(pd.util.hash_pandas_object(middles, index=False).to_numpy())
@@ -81,12 +81,12 @@ class Features:
         return np.hstack([self.encoding.transform(cells), derived])
 
 
-def _middles(frame: pd.DataFrame, topics: list[str]) -> pd.DataFrame:
-    moved = {}
+def _middles(encoding: Encoding, frame: pd.DataFrame, topics: list[str]) -> pd.DataFrame:
+    moved, exact = {}, {column.name for column in encoding.columns if isinstance(column, Flag)}
     for topic in topics:
         for parameter, origin, values in zip(SIZES, _ORIGINS, Load.of(frame, topic), strict=False):
             name = in_topic(topic, parameter.name)
-            if name in frame and pd.api.types.is_numeric_dtype(frame[name]):
+            if name in frame and name not in exact and pd.api.types.is_numeric_dtype(frame[name]):
                 steps = np.ceil(np.log2(values) * CELLS_PER_DOUBLING - origin - 1e-9)
                 middle = np.exp2((steps + origin - 0.5) / CELLS_PER_DOUBLING)
                 moved[name] = frame[name].astype(float).mask(frame[name] >= 1, middle)

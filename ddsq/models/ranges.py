@@ -47,7 +47,9 @@ class Span:
         seen = values_of(parameter, column.drop_duplicates())
         if parameter.type == "category":
             return cls(parameter.name, sorted(seen, key=str), [], [], False)
-        listed = [value for value in seen if value is None or (value == 0 and parameter.zero_means)]
+        listed: list[Value] = [
+            value for value in seen if value is None or (value == 0 and parameter.zero_means)
+        ]
         values = np.sort(numbers(column[column.notna() & ~column.isin(listed)]))
         if not len(values):
             return cls(parameter.name, listed, [], [], False)

@@ -10,8 +10,8 @@ from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.kernel import Kernel, warped
 from ddsq.models.likelihood import factored, inverse_diagonal
+from ddsq.models.pooling import Pooled
 from ddsq.models.residuals import Residuals
-from ddsq.models.samples import Samples
 
 #: An idle parameter can go without raising any statistic's leave-one-out error by more than this share.
 TOLERANCE = 0.02
@@ -21,9 +21,9 @@ FEWEST_TESTS = 5
 MOST_POINTS = 300
 
 
-def idle_parameters(features: Features, samples: Samples, residuals: Residuals) -> list[str]:
+def idle_parameters(features: Features, pooled: Pooled, residuals: Residuals) -> list[str]:
     """Those that a Gaussian process predicts as well without. The load that a trend follows is never idle."""
-    names, inputs = np.array(features.parameters), samples.inputs
+    names, inputs = np.array(features.parameters), pooled.inputs
     chosen = np.random.default_rng(0).permutation(len(inputs))[:MOST_POINTS]
     inputs, y = inputs[chosen], representatives(residuals.logs)[chosen]
     rare = names[(inputs != np.median(inputs, axis=0)).sum(axis=0) < FEWEST_TESTS]

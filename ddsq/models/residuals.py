@@ -9,7 +9,7 @@ from ddsq.models.auto_predictor import trend_at
 from ddsq.models.features import Features
 from ddsq.models.intervals import log_floor
 from ddsq.models.load import DATAGRAM_BYTES, Load
-from ddsq.models.samples import Samples
+from ddsq.models.pooling import Pooled
 from ddsq.models.scale import topic_of
 from ddsq.models.trend import KINDS, Trend
 from ddsq.spec.metrics import Metric
@@ -31,40 +31,38 @@ class Residuals(NamedTuple):
     least: np.ndarray
 
     @classmethod
-    def of(cls, samples: Samples, features: Features, trend: Trend | None) -> "Residuals":
-        ratios = samples.amounts / np.exp(trend_at(trend, samples.load))[:, None]
+    def of(cls, pooled: Pooled, features: Features, trend: Trend | None) -> "Residuals":
+        ratios = pooled.amounts / np.exp(trend_at(trend, pooled.load))[:, None]
         knee, least = _knees(ratios, bool(trend))
-        logs, counts = np.log1p(ratios / knee), np.bincount(samples.cell, samples.weights)
-        middles = samples.medians(logs)
-        if trend and trend.kind == "latency" and _differ_only_in_size(features, samples.cell_load):
-            middles = _without_stalls(samples.cell_load, middles, counts)
-        return cls(counts, middles, _noise(samples, logs), knee, least)
+        logs, counts = np.log1p(ratios / knee), np.bincount(pooled.cell, pooled.weights)
+        middles = pooled.medians(logs)
+        if trend and trend.kind == "latency" and _differ_only_in_size(features, pooled.cell_load):
+            middles = _without_stalls(pooled.cell_load, middles, counts)
+        return cls(counts, middles, _noise(pooled, logs), knee, least)
 
 
-def fitted_trend(samples: Samples, kind: str | None) -> Trend | None:
+def fitted_trend(pooled: Pooled, kind: str | None) -> Trend | None:
     """Of one of KINDS, through the middle of each cell."""
-    if kind is None or not (positive := samples.amounts[:, 0] > 0).any():
+    if kind is None or not (positive := pooled.amounts[:, 0] > 0).any():
         return None
-    samples = samples.take(positive)
-    middles = samples.medians(np.column_stack([np.log(samples.amounts[:, 0]), *samples.load]))
+    pooled = pooled.take(positive)
+    middles = pooled.medians(np.column_stack([np.log(pooled.amounts[:, 0]), *pooled.load]))
     return Trend.fit(Load(*middles.T[1:]), middles[:, 0], kind)
 
 
-def trend_kind(metric: Metric, samples: Samples, features: Features) -> str | None:
+def trend_kind(metric: Metric, pooled: Pooled, features: Features) -> str | None:
     """The metric's own. If nothing is declared of it, one that fits far better than a power law does."""
-    y = samples.amounts[:, 0]
+    y = pooled.amounts[:, 0]
     if topic_of(metric) not in features.topics:
         return None
     if metric.kind in KINDS:
         return metric.kind
     if metric.kind != "other" or metric.distribution or metric.max is not None or not (y > 0).all():
         return None
-    inputs = np.column_stack(
-        [samples.inputs[samples.cell, : len(features.encoding.columns)], np.ones(len(y))]
-    )
+    inputs = np.column_stack([pooled.inputs[pooled.cell, : len(features.encoding.columns)], np.ones(len(y))])
     errors: dict[str | None, float] = {}
     for kind in (None, "latency", "bit_rate", "message_rate"):
-        left = np.log(y) - trend_at(fitted_trend(samples, kind), samples.load)
+        left = np.log(y) - trend_at(fitted_trend(pooled, kind), pooled.load)
         errors[kind] = np.abs(left - inputs @ np.linalg.lstsq(inputs, left)[0]).mean()
     errors[None] *= CLEAR_GAIN
     return min(errors, key=lambda kind: errors[kind])
@@ -79,12 +77,12 @@ def _knees(ratios: np.ndarray, has_trend: bool) -> tuple[np.ndarray, np.ndarray]
     return knee, 0.003 * ((zeros > 0.02) & (zeros < 0.5) & has_trend)
 
 
-def _noise(samples: Samples, logs: np.ndarray) -> np.ndarray:
+def _noise(pooled: Pooled, logs: np.ndarray) -> np.ndarray:
     """The variance within each cell, drawn towards that of its regime where it has few results."""
-    counts, regimes = np.bincount(samples.cell)[:, None], samples.cell_load.regime
+    counts, regimes = np.bincount(pooled.cell)[:, None], pooled.cell_load.regime
     sums, squares, usual = np.zeros((3, len(counts), logs.shape[1]))
-    np.add.at(sums, samples.cell, logs)
-    np.add.at(squares, samples.cell, (logs - (sums / counts)[samples.cell]) ** 2)
+    np.add.at(sums, pooled.cell, logs)
+    np.add.at(squares, pooled.cell, (logs - (sums / counts)[pooled.cell]) ** 2)
     for regime in np.unique(regimes[counts[:, 0] > 1]):
         repeated = (regimes == regime) & (counts[:, 0] > 1)
         usual[regimes == regime] = np.median(squares[repeated] / (counts[repeated] - 1), axis=0)

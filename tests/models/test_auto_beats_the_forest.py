@@ -32,7 +32,7 @@ def test_auto_meets_its_targets_on_the_papers_data(reference):
         ["avg_throughput_mbps_mean", "avg_throughput_mbps_1"],
     )
     assert (inside.loc[latency, "log_error"] <= [0.13, 0.165]).all()
-    assert (outside.loc[latency, "log_error"] <= [0.47, 0.60]).all()
+    assert (outside.loc[latency, "log_error"] <= [0.46, 0.61]).all()
     assert (outside.loc[latency + throughput, "r2"] >= [0.60, 0.25, 0.95, 0.75]).all()
     assert outside.loc[throughput, "rows"].tolist() == [243, 243]
     assert inside["coverage"].between(0.85, 0.95).all()

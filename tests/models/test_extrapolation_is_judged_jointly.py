@@ -24,7 +24,7 @@ def test_many_publishers_with_many_subscribers_is_flagged_if_they_never_met():
         "lab", papers((1000, 8, 8, 1, 0, 0), (1000, 8, 2, 1, 0, 0), (1000, 2, 8, 1, 0, 0))
     )
     assert predicted["extrapolated_in"].tolist() == ["pub_count sub_count", "", ""]
-    assert "pub_count and sub_count were never measured together" in " ".join(predicted.attrs["notes"])
+    assert "pub_count and sub_count together" in " ".join(predicted.attrs["notes"])
 
 
 def test_a_small_grid_that_varies_one_count_at_a_time_has_an_unmeasured_corner():

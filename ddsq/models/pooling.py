@@ -1,4 +1,4 @@
-"""The examples of one fit as plain arrays, worked out once for all its folds."""
+"""The examples of one fit as plain arrays, pooled into cells. They are worked out once for all its folds."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ddsq.models.regression import Examples
 from ddsq.models.scale import topic_of
 
 
-class Samples(NamedTuple):
+class Pooled(NamedTuple):
     """n results, in c cells."""
 
     amounts: np.ndarray  #: (n, statistics)
@@ -22,15 +22,15 @@ class Samples(NamedTuple):
     cell_load: Load
 
     @classmethod
-    def of(cls, examples: Examples, features: Features) -> "Samples":
+    def of(cls, examples: Examples, features: Features) -> "Pooled":
         topic, (cells, cell) = topic_of(examples.metric), features.cells(examples.frame)
         load, cell_load = Load.of(examples.frame, topic), Load.of(cells, topic)
         return cls(examples.amounts, examples.weights, load, cell, features.transform(cells), cell_load)
 
-    def take(self, rows: np.ndarray) -> "Samples":
+    def take(self, rows: np.ndarray) -> "Pooled":
         kept, cell = np.unique(self.cell[rows], return_inverse=True)
         load, cell_load = self.load.take(rows), self.cell_load.take(kept)
-        return Samples(self.amounts[rows], self.weights[rows], load, cell, self.inputs[kept], cell_load)
+        return Pooled(self.amounts[rows], self.weights[rows], load, cell, self.inputs[kept], cell_load)
 
     def medians(self, values: np.ndarray) -> np.ndarray:
         """From (n, columns) to (c, columns)."""
