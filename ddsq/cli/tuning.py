@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ddsq.search.tuning.record import TuningRecord
 
 app = typer.Typer()
+#: Options that stand for a key above `[space]`.
+_TOP_LEVEL = {"duration_sec", "latency_count", "base_profile"}
 
 
 @app.command(cls=ParameterFlags)
@@ -58,6 +60,8 @@ def tune(
         context.fail(
             "give a file, or options as in --datalen-bytes 300KB --rate-hz 10 --require 'p99<=100ms'"
         )
+    if not testbed and not flags.get("workload"):
+        _check_names(flags)
     problem = open_tune(file or _campaign_of(flags, asked, testbed), name, testbed)
     if budget:
         sampling = problem.campaign.sampling.model_copy(update={"count": budget})
@@ -66,11 +70,21 @@ def tune(
         raise typer.Exit(ANSWER_IS_NO)
 
 
+def _check_names(flags: dict[str, str]) -> None:
+    """Of the default workload, so that a misspelt option is wrong usage."""
+    from ddsq.campaign.campaign import Campaign
+
+    declarations = Campaign.model_validate({"name": "tune"}).declarations
+    for key in flags.keys() - _TOP_LEVEL:
+        if "." not in key:
+            declarations.parameter(key)
+
+
 def _campaign_of(flags: dict[str, str], asked: dict[str, Any], testbed: Path | None) -> dict[str, Any]:
     """The file that the options stand for. The same options give the same name, and so carry on."""
     table: dict[str, Any] = {**asked, "space": {}}
     for key, text in flags.items():
-        if key in ("duration_sec", "latency_count", "base_profile"):
+        if key in _TOP_LEVEL:
             table[key] = text
         elif "." in key:
             topic, _, own = key.partition(".")

@@ -85,8 +85,8 @@ def _planned(evidence: TuningEvidence, phase: Phase, trial: Trial) -> PlannedTes
     else:
         duration = screen_sec(campaign.tuning, configuration)
         give_up_on = [lenient(each, configuration, duration) for each in problem.requirements]
-    if phase is Phase.BASELINE:
-        give_up_on = []  # it is shown beside the answer, so it runs to its end
+    if phase is Phase.BASELINE or impossibilities(problem):
+        give_up_on = []  # these are shown side by side, and a queue that grows looks better in a shorter test
     named = problem.cases[trial.case] | problem.settings(trial.candidate)
     return PlannedTest(campaign.test_of(named, duration), tuple(each.text for each in give_up_on))
 
