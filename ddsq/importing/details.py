@@ -14,7 +14,7 @@ from ddsq.store.checks import DamagedFileError
 from ddsq.store.choosing import named
 from ddsq.store.history import load_history
 from ddsq.store.records import read_failure
-from ddsq.store.runs import read_run, summarise_run
+from ddsq.store.run_results import read_run, summarise_run
 from ddsq.store.store import Store
 from ddsq.workloads.base import Series
 

@@ -19,7 +19,7 @@ from ddsq.store.damage import DamageReport
 from ddsq.store.datasets import missing_dataset
 from ddsq.store.mending_records import mend_records
 from ddsq.store.mending_rows import check_parts, replace_rows
-from ddsq.store.runs import summarise_run
+from ddsq.store.run_results import summarise_run
 from ddsq.store.schema import Rows
 from ddsq.store.store import Store
 

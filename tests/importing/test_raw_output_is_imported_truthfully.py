@@ -12,7 +12,7 @@ import ddsq
 from ddsq.errors import InputError
 from ddsq.importing import importer, sources
 from ddsq.spec.tests import parse_autoperf_name
-from ddsq.store.runs import add_run
+from ddsq.store.run_results import add_run
 from ddsq.workloads.perftest.statistics import PAPER_COLUMNS
 from tests.support.output import NAME, files_of, packed_run, publisher_csv, subscriber_csv, write_files
 

@@ -8,7 +8,7 @@ import ddsq
 from ddsq.errors import InputError
 from ddsq.importing.summarised import AUTOPERF_SERIES
 from ddsq.spec.standard import PAPER_METRICS
-from ddsq.store.runs import add_run
+from ddsq.store.run_results import add_run
 from ddsq.workloads.perftest.statistics import PAPER_COLUMNS
 from tests.support.output import LATENCIES, NAME, files_of, packed_run, seconds, simulated_table, write_files
 

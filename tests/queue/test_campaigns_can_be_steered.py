@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ddsq
 from ddsq.api.campaigns import measure_now
 from ddsq.store.run import unpack_run
-from ddsq.store.runs import read_run
+from ddsq.store.run_results import read_run
 from tests.support.cluster import campaign_of
 from tests.support.standin import Standin
 from tests.support.waiting import until, working_in

@@ -18,7 +18,7 @@ from ddsq.store.contents import Kind, own_files
 from ddsq.store.datasets import add_results
 from ddsq.store.records import save_campaign, save_failure
 from ddsq.store.run import Run, pack_run, read_manifest
-from ddsq.store.runs import add_run
+from ddsq.store.run_results import add_run
 from tests.support.output import files_of, write_files
 
 SPEED = Metric(name="speed", unit="Hz", worse="lower")

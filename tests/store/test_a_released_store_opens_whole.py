@@ -16,7 +16,7 @@ from ddsq.store import parts
 from ddsq.store.contents import Kind, own_files
 from ddsq.store.ended import ended_tests
 from ddsq.store.records import load_failures
-from ddsq.store.runs import add_run
+from ddsq.store.run_results import add_run
 from ddsq.store.selection import select
 from ddsq.store.upgrades import distortion
 from tests.store.samples import files_in

@@ -81,7 +81,7 @@ def test_a_missing_or_later_dataset_is_named(store):
 def test_counting_needs_no_numeric_library(store):
     add(store, [1, 2])
     code = (
-        "import sys; from ddsq.store import datasets, runs, store; s = store.store_at(sys.argv[1]); "
+        "import sys; from ddsq.store import datasets, run_results, store; s = store.store_at(sys.argv[1]); "
         "print(datasets.count_results(s, 'a'), {'numpy', 'pyarrow'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code, store.location], text=True) == "2 set()\n"

@@ -7,7 +7,7 @@ from ddsq.store.checks import DamagedFileError
 from ddsq.store.ended import ended_tests
 from ddsq.store.records import load_attempts, read_attempt, save_attempt, save_failure
 from ddsq.store.run import read_manifest
-from ddsq.store.runs import add_run, read_run
+from ddsq.store.run_results import add_run, read_run
 from ddsq.store.selection import select
 from tests.store.samples import run_in, submit
 from tests.support.output import NAME, files_of, write_files
