@@ -25,6 +25,7 @@ from ddsq.spec.declarations import Declarations
 TREES_PER_FOLD = 12
 #: With more cells than this, a kernel cannot fit the held-out ones by chance, so the folds borrow it.
 FEW_CELLS = 100
+CELLS_PER_RAMP = 2.5  # and with more than this for each of its ramps
 #: A member with half the held-out error of another weighs 2 to this power as much.
 ERROR_POWER = 4
 LEAST_WEIGHT = 0.08  # of the best member's
@@ -112,7 +113,8 @@ def _cross_validate(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The members' weights, and with those the held-out amounts and their spreads."""
     features, y, kind = whole.features, pooled.amounts, whole.trend.kind if whole.trend else None
-    like = whole if len(pooled.inputs) > FEW_CELLS else None
+    few = max(FEW_CELLS, CELLS_PER_RAMP * len(whole.processes[0].kernel.gains))
+    like = whole if len(pooled.inputs) > few else None
     members, parts = np.empty((len(MEMBERS), *y.shape)), []
     for fold in folds:
         known, tested = pooled.take(~fold), pooled.take(fold)

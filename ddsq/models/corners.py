@@ -16,6 +16,7 @@ import numpy as np
 FALSE_ALARMS = 0.02
 CUTS_FOR_PAIRS = 24
 CUTS_FOR_TRIPLES = 5
+OVERLAP = 4  # about this many pairs of nearby cuts find the same corner
 MOST_COLUMNS_FOR_TRIPLES = 16
 #: In up to this many parameters, a Sobol sample covers every pair well.
 FEW_PARAMETERS = 8
@@ -124,7 +125,7 @@ def _unlikely_empty(shared: np.ndarray, count: int, allowed: np.ndarray, tests: 
 
 def _pairs(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
     sides = _Sides(encoded, owners, CUTS_FOR_PAIRS)
-    for pair in _unlikely_empty(sides.shared, len(encoded), sides.differ, sides.differ.sum() / 2):
+    for pair in _unlikely_empty(sides.shared, len(encoded), sides.differ, sides.differ.sum() / 2 / OVERLAP):
         yield sides.corner(*pair)
 
 
@@ -134,5 +135,7 @@ def _triples(encoded: np.ndarray, owners: np.ndarray) -> Iterator[Corner]:
     measured = (sides.shared > 0) & sides.differ
     for third, within in enumerate(sides.holds.T):
         rows, allowed = sides.holds[within > 0], measured & measured[third] & measured[:, [third]]
-        for pair in _unlikely_empty(rows.T @ rows, len(rows), allowed, len(sides.cuts) ** 3):
+        for pair in _unlikely_empty(
+            rows.T @ rows, len(rows), allowed, len(sides.cuts) ** 3 / 6 * within.mean()
+        ):
             yield sides.corner(*pair, third)

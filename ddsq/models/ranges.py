@@ -19,7 +19,7 @@ from ddsq.spec.standard import DATALEN_BYTES, PUB_COUNT, SUB_COUNT
 
 #: A sample's ends fall short of those of the space that it was drawn from. A margin beyond them keeps the
 #: share of further draws that count as outside to about this.
-FALSE_ALARMS = 0.03
+FALSE_ALARMS = 0.02
 WIDEST_MARGIN = 0.15  # as a share of the range
 
 # No held-out row can show what happens outside the range, so these are priors, in log units.
@@ -43,7 +43,7 @@ class Span:
 
     @classmethod
     def of(cls, parameter: Parameter, column: pd.Series, depth: int) -> "Span":
-        """The margin at each end is as wide as the `depth` gaps next to it."""
+        """The margin at each end is as wide as the `depth` gaps next to it, or as so many average ones."""
         seen = values_of(parameter, column.drop_duplicates())
         if parameter.type == "category":
             return cls(parameter.name, sorted(seen, key=str), [], [], False)
@@ -55,9 +55,8 @@ class Span:
             return cls(parameter.name, listed, [], [], False)
         is_log = bool(parameter.scale == "log" and values[0] > 0)
         placed, depth = np.log(values) if is_log else values, min(depth, len(values) - 1)
-        margins = np.minimum(
-            np.abs(placed[[0, -1]] - placed[[depth, -1 - depth]]), WIDEST_MARGIN * np.ptp(placed)
-        )
+        local = np.abs(placed[[0, -1]] - placed[[depth, -1 - depth]])
+        margins = np.clip(local, np.ptp(placed) * depth / len(values), WIDEST_MARGIN * np.ptp(placed))
         ends, outwards = values[[0, -1]], margins * [-1, 1]
         limits = ends * np.exp(outwards) if is_log else ends + outwards
         return cls(parameter.name, listed, ends.tolist(), limits.tolist(), is_log)

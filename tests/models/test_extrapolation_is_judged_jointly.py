@@ -45,11 +45,13 @@ def test_a_corner_of_three_parameters_is_flagged():
 @pytest.mark.parametrize("count", [64, 256])
 @pytest.mark.parametrize("spread", [False, True])
 def test_further_draws_of_an_ordinary_sample_are_not_flagged(width, count, spread):
-    (rows, declarations), (fresh, _) = numbers_table(count, width), numbers_table(1000, width, seed=2)
-    if spread:
-        rows = pd.DataFrame(
-            qmc.Sobol(width, rng=np.random.default_rng(1)).random(count), columns=rows.columns
-        )
-    measured = TrainingRange.of(declarations, rows)
-    assert measured.outside(fresh).any(axis=1).mean() < 0.06
-    assert measured.outside(fresh.assign(p0=1.2))["p0"].all()
+    fresh, shares = numbers_table(1000, width, seed=0)[0], []
+    for seed in range(1, 5):
+        rows, declarations = numbers_table(count, width, seed)
+        if spread:
+            points = qmc.Sobol(width, rng=np.random.default_rng(seed)).random(count)
+            rows = pd.DataFrame(points, columns=rows.columns)
+        measured = TrainingRange.of(declarations, rows)
+        shares.append(measured.outside(fresh).any(axis=1).mean())
+        assert measured.outside(fresh.assign(p0=1.2))["p0"].all()
+    assert np.mean(shares) < 0.05
