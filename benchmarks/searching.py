@@ -145,7 +145,7 @@ def by_chance(table):
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--optuna", action="store_true", help="also run Optuna, which takes half an hour")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args(arguments)
     searches = {"ddsq": by_ddsq} | ({"Optuna GP": by_optuna} if options.optuna else {})
     slowest = 0

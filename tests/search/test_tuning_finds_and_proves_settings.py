@@ -196,7 +196,7 @@ def test_a_pick_that_barely_holds_gives_way_to_one_with_room_to_spare():
     def link(load, count, rng):
         latencies = lossy_link(load, count, rng)
         if not load["heartbeat_ms"]:
-            latencies *= 1.8
+            latencies *= 1.45
             latencies[40::40] = 97
         return latencies
 

@@ -10,8 +10,8 @@ from ddsq.search.tuning.trials import Grade, TrialResult
 
 #: Two short tests of the same settings differ by about these factors, so lesser gains are not worth a change.
 EQUAL_SHORTFALL, EQUAL_COST = math.log(1.2), math.log(1.1)
-#: Settings that stay within this share of every bound do as well as the requirements ask.
-AMPLY_WITHIN = math.log(0.7)
+#: Settings within this share of every bound do as well as is asked. A long run can double what a short one shows.
+AMPLY_WITHIN = math.log(0.5)
 #: So many runs in a case confirm settings even with no margin, or drop them if each had too few samples.
 MOST_CONFIRMING_RUNS = 2
 #: After so many, changes that short tests find idle are kept.
