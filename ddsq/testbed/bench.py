@@ -24,7 +24,7 @@ from ddsq.workloads.excerpts import last_words
 
 T = TypeVar("T")
 INSPECTION_LASTS_SEC = 60
-_NOT_ENVIRONMENT = {"owner", "ssh_port", "free_kb", "link_changes", "address"}
+_NOT_ENVIRONMENT = {"ssh_port", "free_kb", "link_changes", "address"}
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Endpoint:
         return f"describe {shlex.quote('lo' if self.is_local else self.settings.interface or '')}"
 
     def describe(self) -> dict[str, str]:
-        """Refresh `facts`: the machine's owner, boot id, network and environment."""
+        """Refresh `facts`: the machine's boot id, network and environment."""
         script = f"make_own_folder && {self.describing}"
         self.facts = pairs(self.run(f"use {self.settings.workdir}", script, owned=False))
         return self.facts
@@ -127,13 +127,14 @@ class Endpoint:
         The owner is read before the right is confirmed and replaced only if unchanged, so a worker that
         freezes at any point in between cannot take the machine back from its successor.
         """
-        previous = self.describe()["owner"]
+        script = 'make_own_folder && echo "$(readlink "$own/owner")"'
+        previous = self.run(f"use {self.settings.workdir}", script, owned=False).decode().strip()
         if previous != self.token:
             confirm_right()
-        script = (
-            f"become_owner {shlex.quote(previous)} && stop_released_run && clear_run && {self.describing}"
-        )
-        self.facts = pairs(self.run("clear the last run", script, owned=False))
+        steps = [f"become_owner {shlex.quote(previous)}", "stop_released_run", "clear_run", self.describing]
+        if not self.is_local:
+            steps.append('remove_queues "$interface"')  # a link of ours whose record was lost
+        self.facts = pairs(self.run("clear the last run", " && ".join(steps), owned=False))
 
     def check_fit(self) -> None:
         """By the latest `facts`."""

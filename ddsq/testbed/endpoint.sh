@@ -52,7 +52,6 @@ describe() {
     address=$(ip -o -4 addr show dev "$interface" | awk -v arrival="$arrival" '
       { sub("/.*", "", $4); if (!found || $4 == arrival) found = $4 } END { print found }')
   fi
-  echo "owner=$(readlink "$own/owner")"
   echo "interface=$interface"
   echo "address=$address"
   echo "ssh_port=${SSH_CONNECTION##* }"
@@ -63,9 +62,7 @@ describe() {
   value link_mbps "/sys/class/net/$interface/speed"
   value governor /sys/devices/system/cpu/cpu0/cpufreq/scaling_governor
   # `read` takes a byte at a time, and these files yield only to a first read.
-  for limit in rmem_default rmem_max wmem_default wmem_max; do
-    echo "$limit=$(cat /proc/sys/net/core/$limit 2>/dev/null)"
-  done
+  awk '{ name = FILENAME; sub(".*/", "", name); print name "=" $0 }' /proc/sys/net/core/[rw]mem_* 2>/dev/null
   value temperature_millicelsius /sys/class/thermal/thermal_zone0/temp
   if command -v vcgencmd >/dev/null; then vcgencmd get_throttled 2>/dev/null | grep '^throttled='; fi
   return 0
@@ -100,7 +97,10 @@ trust() {
   for member in $found; do
     if [ "/proc/${member%:*}/cwd" -ef "$run" ]; then sessions="$sessions ${member#*:}"; fi
   done
-  [ -z "$sessions" ] || sessions=$(members $sessions | sed 's/.*://' | sort -u | tr '\n' ' ')
+  [ -n "$sessions" ] || return 0
+  for member in $(members $sessions); do
+    case "$sessions " in *" ${member#*:} "*) ;; *) sessions="$sessions ${member#*:}" ;; esac
+  done
 }
 
 # Arguments: session, watchdog or both. Sets $sessions.
@@ -118,9 +118,9 @@ is_running() { find_sessions session && [ -n "$sessions" ]; }
 
 kill_sessions() {
   tries=0
-  while [ -n "$sessions" ] && alive=$(members $sessions | sed 's/:.*//') && [ -n "$alive" ]; do
-    [ $((tries += 1)) -lt 100 ] || { echo process $alive survives being killed >&2; return 1; }
-    kill -s KILL $alive 2>/dev/null
+  while [ -n "$sessions" ] && alive=$(members $sessions) && [ -n "$alive" ]; do
+    [ $((tries += 1)) -lt 100 ] || { echo "process ${alive%%:*} survives being killed" >&2; return 1; }
+    for member in $alive; do kill -s KILL "${member%:*}" 2>/dev/null; done
     [ $tries = 1 ] || sleep 0.02
   done
   return 0

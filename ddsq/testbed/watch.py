@@ -4,7 +4,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ddsq.workloads.base import ENDED_EARLY, Participant, Timing
+from ddsq.workloads.base import Participant, Timing
 
 QUICKEST_LOOK_SEC, SLOWEST_LOOK_SEC = 0.03, 5
 
@@ -28,14 +28,14 @@ class Watch:
         if started and self.started_at is None:
             self.started_at = now
         for name, status in sorted(exits.items()):
-            if status not in (0, ENDED_EARLY):
+            if status != 0:
                 self.crash = f"{name} {_how_it_ended(status)}"
                 return True
         publishers = [each for each in self.participants if each.side == "pub"] or self.participants
         running = [each.name for each in publishers if each.name not in exits]
         if not running and self.publishers_gone_at is None:
             self.publishers_gone_at = now
-        if len(exits) == len(self.participants) or ENDED_EARLY in exits.values():
+        if len(exits) == len(self.participants):
             return True
         if now <= self._deadline():
             return False

@@ -14,9 +14,6 @@ from ddsq.spec.requirements import Requirement
 from ddsq.spec.standard import PUB_COUNT, SUB_COUNT
 from ddsq.spec.tests import Test
 
-#: The exit status with which a participant ends the whole test early, and without blame: see `give_up_on`.
-ENDED_EARLY = 75
-
 
 class ImpossibleTestError(TestbedError):
     """This testbed, as its file describes it, can never run the test. Waiting will not help."""
@@ -128,8 +125,6 @@ class Workload(Reader):
     profile_file = ""
     #: The environment variable through which an application takes `profile_file`; several, between spaces.
     profile_variable = ""
-    #: For a program of the user's own, the built-in workload whose settings and profile it takes on.
-    vendor = ""
     #: The names of the settings that the profile alone applies, with no change of code.
     profile_settings: Sequence[str] = ()
     #: A participant's stdout is kept as its name and this, and its stderr as its name and `.log`.
@@ -196,12 +191,25 @@ class Workload(Reader):
         """The files that give an application these settings, by name. Empty if the workload has none."""
         return {}
 
-    def profile_at(self, order: Order, site: Site, network: Network) -> str:
-        """The text of `profile_file`, kept to the testbed's addresses, for a program of the user's own.
+    def profile_name_at(self, site: Site) -> str:
+        """In the run's folder. Both sides of a local link share that, and each has a profile of its own."""
+        return f"{site.address}-{self.profile_file}"
 
-        Of this workload's parameters, the order may have `profile_settings` and no others.
-        """
+    def settings_profile(self, configuration: Configuration, base_profile: str = "") -> dict[str, str]:
+        """As `profile`, for a program of the user's own, which chose its own QoS: only `profile_settings` count."""
         raise NotImplementedError
+
+    def profile_at(self, order: Order, site: Site, network: Network) -> str:
+        """The text of `settings_profile`, kept to the testbed's addresses."""
+        raise NotImplementedError
+
+    def vendor_inspection(self) -> str:
+        """Shell that sets and prints `vendor_version`, if the profile depends on it, for a user's own program."""
+        return ""
+
+    def profile_complaint(self, output: str) -> str | None:
+        """What the vendor has against the profile, if a program's output shows that it carried on without it."""
+        return None
 
     def how_to_apply(self, folder: str) -> str:
         """The line that makes an application use the files of `profile`, once they are in `folder`."""

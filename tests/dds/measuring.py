@@ -35,7 +35,14 @@ class Measured(NamedTuple):
 
 
 def measure(
-    vendor, duration_sec=1, give_up_on=(), base_profile="", workload=None, latency_count=100, **typed
+    vendor,
+    duration_sec=1,
+    give_up_on=(),
+    base_profile="",
+    workload=None,
+    latency_count=100,
+    testbed="local",
+    **typed,
 ):
     """`workload` stands in for the vendor's own. A topic's parameters are given as `**{"imu.rate_hz": 400}`."""
     workload = workload or built_in_workloads()[vendor]
@@ -43,7 +50,7 @@ def measure(
     configuration = {name: declarations.parameter(name).checked(value) for name, value in typed.items()}
     test = Test("test", declarations.complete(configuration), duration_sec, latency_count)
     order = Order(test, base_profile, parse_requirements(give_up_on, declarations)[0])
-    with tempfile.TemporaryDirectory() as folder, closing(Bench(read_testbed("local"))) as bench:
+    with tempfile.TemporaryDirectory() as folder, closing(Bench(read_testbed(testbed))) as bench:
         began = time.monotonic()
         attempt = bench.measure(order, workload, secrets.token_hex(8), Supervisor(), Path(folder))
         seconds = time.monotonic() - began

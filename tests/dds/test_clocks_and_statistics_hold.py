@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from ddsq.errors import InputError
 from ddsq.spec.tests import Test as Configured
+from ddsq.testbed.launch import completed
+from ddsq.workloads.base import Ending, Order
 from ddsq.workloads.dds import reading
 from ddsq.workloads.dds.participant.clock import ClockOffset, Exchange
 from ddsq.workloads.dds.participant.plan import Schedule
@@ -97,6 +99,14 @@ def test_each_second_has_its_latency_and_throughput():
     }
     assert (series["mean latency"], series["worst latency"]) == ([7], [9])
     assert series["throughput per subscriber"] == pytest.approx([4 * 8e-4, 6 * 8e-4])
+
+
+def test_a_subscriber_that_had_to_be_stopped_fails_the_attempt_and_none_is_stopped_too_soon(tmp_path):
+    workload = built_in_workloads()["cyclone"]
+    order = completed(Order(Configured("test", {"rate_hz": 0.1}, 60, 100)), workload)
+    assert workload.judge(order, Ending(tmp_path, {"pub_0": 0, "sub_0": 0}, 60)) is None
+    assert "sub_0 hung" in workload.judge(order, Ending(tmp_path, {"pub_0": 0}, 60))
+    assert workload.timing(order).straggler_sec > 10 + 2.5 + 1  # one period, the repairs, and a second
 
 
 @pytest.mark.parametrize("printed", [b"", b'"started"\n["",1,4]\n', b'"started"\n{"topics": {'])

@@ -8,6 +8,17 @@ from ddsq.testbed.bench import Bench
 from ddsq.testbed.file import read_testbed
 from ddsq.testbed.links import open_link
 from tests.links.traffic import Side
+from tests.support.needs import ROOT
+
+#: At boot, this gives the user `games` a login and the sudo rule for endpoints.
+AS_ORDINARY_USER = f"""
+    sed 's/^pi /games /' {ROOT}/workers/endpoint/sudoers >/run/sudoers; chmod 440 /run/sudoers
+    mount --bind /run/sudoers /etc/sudoers
+    sed '/^games:/s#:[^:]*:[^:]*$#:/run/home:/bin/sh#' /etc/passwd >/run/passwd
+    mount --bind /run/passwd /etc/passwd
+    {{ cat /etc/hosts; echo "127.0.0.1 $(uname -n)"; }} >/run/hosts; mount --bind /run/hosts /etc/hosts
+    install -d -o games /run/home; install -m 644 "$LAB/key.pub" /run/keys; KEYS=/run/keys
+"""
 
 
 @contextmanager

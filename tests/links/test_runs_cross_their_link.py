@@ -1,66 +1,58 @@
 """Whole runs of real DDS, as a testbed worker makes them."""
 
-import secrets
-from contextlib import closing
+import os
 
 import pytest
 
-from ddsq.campaign.declaring import for_tests
-from ddsq.spec import tests
-from ddsq.testbed.bench import Bench
 from ddsq.testbed.errors import AbortedError
-from ddsq.testbed.file import read_testbed
 from ddsq.testbed.links.commands import SPARED_TOS
-from ddsq.testbed.supervisor import Supervisor
-from ddsq.workloads.base import Order
 from ddsq.workloads.dds.participant.control import AROUND_THE_LINK
-from ddsq.workloads.registry import built_in_workloads
+from tests.dds.measuring import VENDORS, measure
+from tests.links.endpoints import AS_ORDINARY_USER
 from tests.links.traffic import chance_margin
+from tests.support import bench
 from tests.support.lab import open_lab
+from tests.support.needs import require
+
+SYSTEMS_PYTHON = "/usr/bin/python3"
 
 
-def run(testbed, folder, supervisor=None, duration_sec=1, **typed):
-    workload = built_in_workloads()["cyclone"]
-    declarations = for_tests("cyclone", workload.declarations, ())
-    configuration = {name: declarations.parameter(name).checked(value) for name, value in typed.items()}
-    test = tests.Test("test", declarations.complete(configuration), duration_sec, 100)
-    output = folder / secrets.token_hex(8)
-    output.mkdir()
-    with closing(Bench(read_testbed(testbed))) as bench:
-        attempt = bench.measure(Order(test), workload, output.name, supervisor or Supervisor(), output)
-    assert attempt.failure is None
-    return workload.read(
-        test, declarations, {path.name: path.read_bytes() for path in output.iterdir()}
-    ).values
-
-
-def test_a_lossy_link_gives_the_same_result_on_local_and_over_ssh(lab, tmp_path):
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_lossy_link_gives_the_same_result_on_local_and_over_ssh_without_root(vendor, tmp_path, monkeypatch):
+    require(os.path.exists(SYSTEMS_PYTHON), "python3 is not installed")
     load = {"datalen_bytes": 500, "rate_hz": 1000, "reliability": "best_effort", "link_loss_percent": 10}
-    for testbed in ("local", lab.testbed_file(endpoint={"reboot": False})):
-        delivered = run(testbed, tmp_path, **load)["delivered_percentage"]
-        assert delivered == pytest.approx(90, abs=chance_margin(10, 1000))
+    load["receive_buffer_bytes"] = 2**22  # so that only the link loses messages, however busy the machine is
+    runs = [measure(vendor, **load)]
+    bindings = os.environ["DDSQ_BINDINGS"]
+    lend_bindings = f'mkdir -p "{bindings}" /run/bindings; mount --bind "{bindings}" /run/bindings'
+    monkeypatch.setenv("DDSQ_BINDINGS", "/run/bindings")
+    endpoint = {"user": "games", "workdir": None, "reboot": False, "python": SYSTEMS_PYTHON}
+    with open_lab(tmp_path / "lab", on_boot=AS_ORDINARY_USER + lend_bindings) as lab:
+        runs.append(measure(vendor, testbed=lab.testbed_file(endpoint=endpoint, ssh_timeout_sec=30), **load))
+    for run in runs:
+        assert run["delivered_percentage"] == pytest.approx(90, abs=chance_margin(10, 1000))
+        assert 0 < run["latency_us_min"] < 10_000
+    assert runs[0]["clock_error_us"] == 0 < runs[1]["clock_error_us"]
 
 
-def test_on_a_slow_link_multicast_gives_three_subscribers_far_more_than_unicast(tmp_path):
+def test_on_a_slow_link_multicast_gives_three_subscribers_far_more_than_unicast(lab):
     load = {"datalen_bytes": 1000, "sub_count": 3, "link_rate_mbps": 10}
-    with open_lab(tmp_path / "lab", ["pub", "sub"]) as lab:
-        file = lab.testbed_file(endpoint={"reboot": False})
-        unicast, multicast = (
-            run(file, tmp_path, duration_sec=2, multicast=cast, **load)["total_throughput_mbps_mean"]
-            for cast in (0, 1)
-        )
+    file = lab.testbed_file(endpoint={"reboot": False})
+    unicast, multicast = (
+        measure("cyclone", 2, testbed=file, multicast=cast, **load)["total_throughput_mbps_mean"]
+        for cast in (0, 1)
+    )
     assert unicast < 11 and multicast > 1.8 * unicast
 
 
-def test_the_link_is_removed_when_a_run_is_aborted(lab, tmp_path):
-    class Aborts(Supervisor):
-        def phase(self, name):
-            if name == "starting":
-                assert "rate 5Mbit" in lab.machines[0].run("tc qdisc show")
-                raise AbortedError("cancelled")
+def test_the_link_is_removed_when_a_run_is_aborted(lab):
+    def abort():
+        assert "rate 5Mbit" in lab.machines[0].run("tc qdisc show")
+        raise AbortedError("cancelled")
 
+    file = lab.testbed_file(endpoint={"reboot": False})
     with pytest.raises(AbortedError):
-        run(lab.testbed_file(endpoint={"reboot": False}), tmp_path, Aborts(), link_rate_mbps=5)
+        bench.measure(file, supervisor=bench.When("starting", abort), link_rate_mbps=5)
     assert not any("htb" in machine.run("tc qdisc show") for machine in lab.machines)
 
 

@@ -6,20 +6,10 @@ from ddsq import errors
 from ddsq.spec.link import Shaping
 from ddsq.testbed.file import read_testbed
 from ddsq.testbed.links import LinkError, commands, open_link, remote
-from tests.links.endpoints import ssh_sides, taken_endpoints
+from tests.links.endpoints import AS_ORDINARY_USER, ssh_sides, taken_endpoints
 from tests.links.traffic import chance_margin, mean_tcp_packet_bytes, measure
 from tests.support.lab import open_lab
-from tests.support.needs import ROOT
 from tests.support.waiting import until, working_in
-
-AS_ORDINARY_USER = f"""
-    sed 's/^pi /games /' {ROOT}/workers/endpoint/sudoers >/run/sudoers; chmod 440 /run/sudoers
-    mount --bind /run/sudoers /etc/sudoers
-    sed '/^games:/s#:[^:]*:[^:]*$#:/run/home:/bin/sh#' /etc/passwd >/run/passwd
-    mount --bind /run/passwd /etc/passwd
-    {{ cat /etc/hosts; echo "127.0.0.1 $(uname -n)"; }} >/run/hosts; mount --bind /run/hosts /etc/hosts
-    install -d -o games /run/home; install -m 644 "$LAB/key.pub" /run/keys; KEYS=/run/keys
-"""
 
 
 def state(lab):
@@ -72,12 +62,11 @@ def test_the_queues_of_others_are_neither_replaced_nor_removed(lab):
     assert state(lab) == before
 
 
-def test_a_link_whose_record_was_lost_is_replaced_by_the_next(lab):
+def test_a_link_whose_record_was_lost_is_gone_before_the_next_run_even_if_that_has_none(lab):
     before = state(lab)
     lab.machines[0].run("tc qdisc add dev eth0 root handle dd5: htb")
-    with taken_endpoints(lab) as endpoints, ssh_sides(lab, endpoints, "rate=5mbit"):
-        assert "rate 5Mbit" in state(lab)[0]
-    assert state(lab) == before
+    with taken_endpoints(lab):
+        assert state(lab) == before
 
 
 def test_a_link_that_no_traffic_would_cross_is_refused(lab):

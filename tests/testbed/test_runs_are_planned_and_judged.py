@@ -9,7 +9,7 @@ from ddsq.testbed.framing import Unframer, new_mark
 from ddsq.testbed.placement import place
 from ddsq.testbed.ssh_config import find_route
 from ddsq.testbed.watch import Watch
-from ddsq.workloads.base import ENDED_EARLY, Participant, Timing
+from ddsq.workloads.base import Participant, Timing
 
 THREE = [Participant("sub", 0), Participant("sub", 1), Participant("pub", 0)]
 
@@ -48,9 +48,10 @@ def test_subscribers_that_miss_the_end_are_stopped_without_blame():
     assert not any(timed.is_over(now, {"pub_0": 0}, started=True) for now in (0, 600))
 
 
-def test_a_participant_can_end_the_test_early_without_blame():
-    early = watch()
-    assert early.is_over(3, {"sub_1": ENDED_EARLY}, started=True) and early.crash is early.timeout is None
+@given(st.integers(1, 255))
+def test_every_exit_status_but_0_fails_the_test(status):
+    crashed = watch()
+    assert crashed.is_over(3, {"sub_1": status}, started=True) and crashed.crash.startswith("sub_1 ")
 
 
 @given(st.binary(), st.binary(), st.binary(), st.integers(1, 50))

@@ -17,7 +17,7 @@ from ddsq.spec.declarations import Declarations
 from ddsq.spec.standard import DELIVERED_PERCENTAGE, LATENCY_SAMPLES, LATENCY_US, MEMORY_MB
 from ddsq.testbed.file import read_testbed
 from ddsq.workloads.base import ImpossibleTestError
-from ddsq.workloads.registry import reader
+from ddsq.workloads.registry import built_in_workloads, reader
 from tests.support.bench import measure
 from tests.support.needs import ROOT, require
 from tests.support.waiting import working_in
@@ -88,9 +88,35 @@ def test_a_vendors_settings_reach_a_program_that_is_not_ours(define):
     assert run.failure is None
     for xml in (
         run.files["pub_0.xml"],
-        read_testbed(file).workloads()["own"].profile({"max_datagram_bytes": 1400})["cyclonedds.xml"],
+        built_in_workloads()["cyclone"].settings_profile({"max_datagram_bytes": 1400})["cyclonedds.xml"],
     ):
         assert ElementTree.fromstring(xml).findtext(".//{*}MaxMessageSize").startswith("1400")
+
+
+def test_a_program_gets_the_profile_for_its_fast_dds_and_the_same_is_exported(define, tmp_path, monkeypatch):
+    for library, timer in (
+        ("libfastdds.so.3.1", "heartbeat_period"),
+        ("libfastrtps.so.2.14", "heartbeatPeriod"),
+    ):
+        (folder := tmp_path / timer).mkdir()
+        (folder / library).touch()
+        monkeypatch.setenv("LD_LIBRARY_PATH", f"{folder}:{tmp_path}/heartbeat_period")
+        command = f'cp "$FASTDDS_DEFAULT_PROFILES_FILE" pub_0.xml; {RESULT}'
+        run = measure(define(vendor="fastdds", publisher=command, version="echo 7.0"), "own", heartbeat_ms=10)
+        settings = {"heartbeat_ms": 10, "workload_version": run.workload_version}
+        [exported] = built_in_workloads()["fastdds"].settings_profile(settings).values()
+        measured, exported = (
+            ElementTree.tostring(ElementTree.fromstring(xml).find(".//{*}data_writer")).decode()
+            for xml in (run.files["pub_0.xml"], exported)
+        )
+        assert measured == exported and timer in exported and "reliability" not in exported
+
+
+def test_a_program_that_carries_on_without_its_profile_gives_no_result(define):
+    logged = r"\033[31;1m[\033[37;1mXMLPARSER\033[31;1m Error] \033[37m%s\033[34;1m -> Function loadXMLFile\n"
+    command = f"printf '{logged}' 'Invalid element. Name: heartbeat_period' 'Error parsing x.xml'; {RESULT}"
+    failure = measure(define(vendor="fastdds", publisher=command), "own").failure
+    assert "ran on its defaults: Invalid element. Name: heartbeat_period;" in failure
 
 
 def test_an_endless_program_is_asked_to_end_and_all_that_it_started_goes_too(define):
@@ -120,6 +146,7 @@ def test_the_version_changes_with_the_program_and_a_missing_one_is_the_testbeds_
         for end in ("", ";")
     ]
     assert versions[0] != versions[1] and versions[0].startswith("1.2 ")
+    assert not any(map(str.isdigit, "".join(versions).replace("1.2", "")))  # digits would put them in order
     with pytest.raises(errors.TestbedError, match=r"absent.*not found; install the program"):
         measure(define(publisher=RESULT, version="absent --version"), "own")
 

@@ -30,9 +30,6 @@ class LinkEnd(ScriptRunner, Protocol):
 class Link:
     """The network as it is. Subclasses shape it, or make one of their own."""
 
-    #: Whether publishers and subscribers have different addresses though they share an endpoint.
-    is_split = False
-
     def apply(self, endpoint: LinkEnd, lifetime_sec: float) -> None:
         """Make this endpoint's part of the link. It lasts until `unshape`, and at most `lifetime_sec`."""
 

@@ -3,6 +3,8 @@
 import secrets
 import shlex
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from ddsq.errors import TestbedError
@@ -42,8 +44,6 @@ class LoopbackLink(Link):
 class SplitLink(Link):
     """Two namespaces that pass for two machines, and a shaped cable between them."""
 
-    is_split = True
-
     def __init__(self, shaping: Shaping) -> None:
         self._sides: dict[str, Namespace] = {}
         with ExitStack() as stack:
@@ -56,8 +56,7 @@ class SplitLink(Link):
                     f"local: the link {shaping.label} needs network namespaces, "
                     f"which this machine refuses ({cause}). {WAYS_OUT}"
                 ) from None
-            for namespace in self._sides.values():
-                shape(namespace, INTERFACE, shaping)
+            self._on_both_sides(lambda _, namespace: shape(namespace, INTERFACE, shaping))
             stack.pop_all()
 
     def address(self, endpoint: LinkEnd, side: str) -> str:
@@ -80,17 +79,20 @@ class SplitLink(Link):
         pub.run(
             "lay a cable", f"ip link add name {INTERFACE} type veth peer name {INTERFACE} netns {sub.pid}"
         )
-        for side, namespace in self._sides.items():
-            namespace.run("set up a side", _side_script(ADDRESSES[side]))
+        self._on_both_sides(lambda side, namespace: namespace.run("set up a side", _side_script(side)))
         sub.check_entry()
 
+    def _on_both_sides(self, step: Callable[[str, Namespace], object]) -> None:
+        with ThreadPoolExecutor(len(self._sides)) as pool:
+            list(pool.map(step, self._sides, self._sides.values()))
 
-def _side_script(address: str) -> str:
+
+def _side_script(side: str) -> str:
     """Vendors use shared memory, and so miss the link, if they find that they are on one machine."""
     return f"""set -e
         ip link set lo up
         ip link set {INTERFACE} addrgenmode none 2>/dev/null || true  # no IPv6, which is not shaped
-        ip address add {address}/24 broadcast + dev {INTERFACE}
+        ip address add {ADDRESSES[side]}/24 broadcast + dev {INTERFACE}
         ip link set {INTERFACE} up
         ip route add default dev {INTERFACE}
         cache={shlex.quote(str(cache_folder().resolve()))}

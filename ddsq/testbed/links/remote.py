@@ -27,5 +27,4 @@ class RemoteLink(Link):
                 "the testbed `local` makes a link without touching this machine's network"
             )
         name = endpoint.facts["interface"]
-        endpoint.run("remove an earlier link", f"unshape && remove_queues {name}")
         shape(endpoint, name, self.shaping, int(endpoint.facts["ssh_port"]), count_down)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ddsq.errors import InputError
-from ddsq.spec.declarations import Configuration, Declarations, hint
+from ddsq.spec.declarations import Declarations, hint
 from ddsq.spec.endpoint import EndpointSettings
 from ddsq.spec.metrics import Metric
 from ddsq.spec.parameters import Value
@@ -17,13 +17,11 @@ from ddsq.workloads.base import Ending, Network, Order, Participant, Site, Timin
 from ddsq.workloads.command.definition import WorkloadDefinition
 from ddsq.workloads.command.lines import Survey, survey
 from ddsq.workloads.command.reading import JsonLinesReader
+from ddsq.workloads.excerpts import both_ends
 
 STRAGGLER_SEC = 5
-# The profile of Fast DDS 3 is not that of 2, and a program of the user's own cannot be asked which it uses.
-_VENDOR_VERSION = """\
-libraries=$(ldconfig -p 2>/dev/null; IFS=:; for folder in $LD_LIBRARY_PATH; do ls "$folder" 2>/dev/null; done)
-case $libraries in *libfastdds.so*) echo vendor_version=3 ;; *libfastrtps.so*) echo vendor_version=2 ;; esac
-"""
+# Versions are put in order by their numbers, and those of a digest would make an older edit the newest.
+_DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 class CommandWorkload(JsonLinesReader, Workload):
@@ -31,7 +29,7 @@ class CommandWorkload(JsonLinesReader, Workload):
         self, definition: WorkloadDefinition, folder: Path, built_in: Mapping[str, Workload]
     ) -> None:
         """`folder` holds the testbed file. Raises InputError."""
-        self.name, self.definition, self.vendor = definition.name, definition, definition.vendor
+        self.name, self.definition = definition.name, definition
         self._commands = {"pub": definition.publisher.strip(), "sub": definition.subscriber.strip()}
         paths = [folder / Path(name).expanduser() for name in definition.files]
         self._files = _read_files(paths)
@@ -46,7 +44,7 @@ class CommandWorkload(JsonLinesReader, Workload):
             declared += map(self._vendor.declarations.parameter, settings)
         try:
             self.declarations = Declarations(
-                parameters=tuple(declared), metrics=_with_counts(definition.metrics), vendor=self.vendor
+                parameters=tuple(declared), metrics=_with_counts(definition.metrics), vendor=definition.vendor
             )
         except ValueError as error:  # pydantic's wrapper around the InputError
             raise InputError(str(error).partition("Value error, ")[2].partition(" [type")[0]) from None
@@ -54,15 +52,16 @@ class CommandWorkload(JsonLinesReader, Workload):
     def inspection(self, settings: EndpointSettings) -> str:
         """The version also covers the commands and files, since results from before an edit may differ."""
         digest = hashlib.sha256(repr((self._commands, sorted(self._files.items()))).encode()).hexdigest()[:8]
-        lines = [_VENDOR_VERSION] if self.vendor == "fastdds" else []
+        edit = digest.translate(_DIGITS_AS_LETTERS) + "${vendor_version:+, $vendor_version}"
+        lines = ["vendor_version=", self._vendor.vendor_inspection() if self._vendor else ""]
         if not self.definition.version:
-            return "\n".join([*lines, f"echo version={digest}"])
+            return "\n".join([*lines, f'echo "version={edit}"'])
         lines += [
             'folder=$(mktemp -d "$cache/version.XXXXXX") && cd "$folder" || exit',
             """trap 'rm -rf "$folder"' EXIT""",
             f"{shell_writing(self._files)} && {self._make_executable} || exit",
             f"said=$(sh -c {shlex.quote(self.definition.version)}) || exit",
-            f"""printf 'version=%.100s ({digest})\\n' "$(printf %s "$said" | head -n 1)" """,
+            f"""printf 'version=%.100s (%s)\\n' "$(printf %s "$said" | head -n 1)" "{edit}" """,
         ]
         return "\n".join(lines)
 
@@ -75,9 +74,7 @@ class CommandWorkload(JsonLinesReader, Workload):
     def files(self, order: Order, participant: Participant, site: Site, network: Network) -> dict[str, str]:
         if not self._vendor:
             return self._files
-        settings = self._vendor_settings(order.test.configuration)
-        theirs = Order(order.test._replace(configuration=settings), order.base_profile)
-        return {**self._files, self._profile_of(site): self._vendor.profile_at(theirs, site, network)}
+        return {**self._files, self.profile_name_at(site): self._vendor.profile_at(order, site, network)}
 
     def command(self, order: Order, participant: Participant, site: Site, network: Network) -> str:
         def addresses(side: str) -> str:
@@ -102,7 +99,7 @@ class CommandWorkload(JsonLinesReader, Workload):
         ]
         lines.append(f"export ROS_DOMAIN_ID={network.domain} PYTHONUNBUFFERED=1")
         if self._vendor:
-            path = f'"$PWD"/{shlex.quote(self._profile_of(site))}'
+            path = f'"$PWD"/{shlex.quote(self.profile_name_at(site))}'
             lines += [f"export {variable}={path}" for variable in self._vendor.profile_variable.split()]
         return "\n".join([*lines, self._make_executable, self._commands[participant.side]])
 
@@ -116,6 +113,8 @@ class CommandWorkload(JsonLinesReader, Workload):
     def judge(self, order: Order, ending: Ending) -> str | None:
         if ending.crash:
             return ending.crash
+        if complaint := self._profile_complaint(order, ending):
+            return complaint
         if ending.timeout and not self.definition.endless:
             return f"{ending.timeout}; raise grace_sec, or set endless = true if it runs until it is stopped"
         found = self._survey(order, ending, thorough=False)
@@ -133,25 +132,19 @@ class CommandWorkload(JsonLinesReader, Workload):
             return "; ".join(filter(None, [f"it printed no {', '.join(missing)}", found.first_problem]))
         return None
 
-    def profile(self, configuration: Configuration, base_profile: str = "") -> dict[str, str]:
+    def _profile_complaint(self, order: Order, ending: Ending) -> str | None:
         if not self._vendor:
-            return {}
-        files = self._vendor.profile(self._vendor_settings(configuration), base_profile)
-        return {self.profile_file: files[self.profile_file]}
-
-    def how_to_apply(self, folder: str) -> str:
-        return self._vendor.how_to_apply(folder) if self._vendor else ""
+            return None
+        for participant in self.participants(order):
+            for suffix in (self.stdout_suffix, ".log"):
+                output = both_ends(ending.folder / f"{participant.name}{suffix}")
+                if complaint := self._vendor.profile_complaint(output):
+                    return complaint
+        return None
 
     def _survey(self, order: Order, ending: Ending, thorough: bool) -> Survey:
         paths = [ending.folder / f"{each.name}{self.stdout_suffix}" for each in self.participants(order)]
         return survey(paths, self.declarations, thorough)
-
-    def _vendor_settings(self, configuration: Configuration) -> dict[str, Value]:
-        assert self._vendor
-        return {name: configuration.get(name) for name in self._vendor.profile_settings}
-
-    def _profile_of(self, site: Site) -> str:
-        return f"{site.address}-{self.profile_file}"
 
 
 def _as_text(value: Value) -> str:

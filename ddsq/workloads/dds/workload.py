@@ -5,13 +5,13 @@ import re
 import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ddsq.errors import InputError
 from ddsq.spec.declarations import Configuration, Declarations, topics_of
 from ddsq.spec.endpoint import EndpointSettings
+from ddsq.spec.parameters import Value
 from ddsq.spec.tests import Test
 from ddsq.workloads.base import (
     Ending,
@@ -37,6 +37,15 @@ from ddsq.workloads.excerpts import both_ends
 _BY_XML = ("multicast", "transport", "max_datagram_bytes", "receive_buffer_bytes", "send_buffer_bytes")
 #: In a configuration that is exported, it names the version that was measured.
 VERSION = "workload_version"
+# A program of the user's own cannot be asked which Fast DDS it uses, so the likeliest is taken.
+_FASTDDS_VERSION = """\
+library=$(
+  { IFS=:; for folder in $LD_LIBRARY_PATH /opt/ros/*/lib; do ls "$folder"; done; ldconfig -p; } 2>/dev/null |
+    grep -Eo -m 1 'libfast(dds|rtps)[.]so'
+)
+case $library in libfastdds*) vendor_version='Fast DDS 3' ;; libfastrtps*) vendor_version='Fast DDS 2' ;; esac
+echo "vendor_version=$vendor_version"
+"""
 
 
 class DdsWorkload(Workload):
@@ -71,29 +80,32 @@ class DdsWorkload(Workload):
 
     def files(self, order: Order, participant: Participant, site: Site, network: Network) -> dict[str, str]:
         plan = plan_of(self.name, order, network)
-        return {
-            "plan.json": json.dumps(plan),
-            self._profile_of(site): self._xml_at(order, plan.topics, site, network),
-        }
+        values = {**order.test.configuration, VERSION: site.found["version"]}
+        xml = self._xml_at(values, plan.topics, order.base_profile, Addresses.of(site, network))
+        return {"plan.json": json.dumps(plan), self.profile_name_at(site): xml}
 
     def command(self, order: Order, participant: Participant, site: Site, network: Network) -> str:
-        place = [site.address, self._profile_of(site), site.found["library"]]
+        place = [site.address, self.profile_name_at(site), site.found["library"]]
         arguments = shlex.join(["plan.json", participant.side, str(participant.number), *place])
         return installing.python_shell(site.settings, f"-S -m participant {arguments}")
 
     def timing(self, order: Order) -> Timing:
         plan = plan_of(self.name, order)
-        return Timing(start_sec=2 * plan.discovery_sec + 10, end_sec=plan.repair_sec + 15)
+        # A subscriber that misses the news of the end waits out its own time.
+        last_sec = max(plan.discovery_sec, plan.repair_sec) + 5
+        return Timing(2 * plan.discovery_sec + 10, end_sec=plan.repair_sec + 15, straggler_sec=last_sec)
 
     def judge(self, order: Order, ending: Ending) -> str | None:
         """Where the vendor rejects a profile, its first complaint says what is wrong."""
         if ending.crash:
-            log = both_ends(ending.folder / f"{ending.crash.split()[0]}.log")
-            lines = re.sub(r"\x1b\[[\d;]*m| -> Function .*", "", log).strip().splitlines()
+            lines = _log_lines(both_ends(ending.folder / f"{ending.crash.split()[0]}.log"))
             if len(lines) > 1 and " DDS rejected " in lines[-1]:
                 complaint = next((line for line in lines if "deprecated" not in line), "")
                 return f"{lines[-1]}: {complaint[:300]}"
-        return super().judge(order, ending)
+        if failure := super().judge(order, ending):
+            return failure
+        stopped = [each.name for each in self.participants(order) if each.name not in ending.exits]
+        return f"{stopped[0]} hung, and printed no result" if stopped else None
 
     def trial_failure(self, order: Order, ending: Ending) -> str | None:
         for participant in self.participants(order):
@@ -112,14 +124,22 @@ class DdsWorkload(Workload):
         topics = topic_plans(self.name, values)
         return {self.profile_file: self.xml(values, topics, base_profile, None), **self.code(topics)}
 
-    def profile_at(self, order: Order, site: Site, network: Network) -> str:
-        vendors_own = replace(site, found={"version": site.found.get("vendor_version", "")})
-        return self._xml_at(order, (), vendors_own, network)
+    def settings_profile(self, configuration: Configuration, base_profile: str = "") -> dict[str, str]:
+        values = self._complete(self._settings_in(configuration, configuration.get(VERSION)))
+        return {self.profile_file: self.xml(values, (), base_profile, None)}
 
-    def _xml_at(self, order: Order, topics: Sequence[TopicPlan], site: Site, network: Network) -> str:
-        values = {**self._complete(order.test.configuration), VERSION: site.found.get("version")}
+    def profile_at(self, order: Order, site: Site, network: Network) -> str:
+        values = self._settings_in(order.test.configuration, site.found.get("vendor_version"))
+        return self._xml_at(values, (), order.base_profile, Addresses.of(site, network))
+
+    def _settings_in(self, configuration: Configuration, version: Value) -> Configuration:
+        return {name: configuration.get(name) for name in self.profile_settings} | {VERSION: version}
+
+    def _xml_at(
+        self, configuration: Configuration, topics: Sequence[TopicPlan], base: str, addresses: Addresses
+    ) -> str:
         try:
-            return self.xml(values, topics, order.base_profile, Addresses.of(site, network))
+            return self.xml(self._complete(configuration), topics, base, addresses)
         except InputError as error:
             raise ImpossibleTestError(str(error)) from None
 
@@ -127,9 +147,6 @@ class DdsWorkload(Workload):
         return self.declarations.with_topics(topics_of(configuration)).defaults() | {
             name: value for name, value in configuration.items() if value is not None
         }
-
-    def _profile_of(self, site: Site) -> str:
-        return f"{site.address}-{self.profile_file}"
 
 
 class Cyclone(DdsWorkload):
@@ -173,13 +190,33 @@ class FastDds(DdsWorkload):
     ) -> str:
         return fastdds_profile(values, topics, base, _fastdds_major(values.get(VERSION)), addresses)
 
+    def vendor_inspection(self) -> str:
+        return _FASTDDS_VERSION
+
+    def profile_complaint(self, output: str) -> str | None:
+        errors = [line.partition("[XMLPARSER Error] ")[2] for line in _log_lines(output)]
+        if not any(error.startswith("Error parsing") for error in errors):
+            return None
+        return (
+            f"Fast DDS rejected the profile and ran on its defaults: {next(filter(None, errors))[:300]}; if the "
+            "profile is for another version, put the program's library in LD_LIBRARY_PATH in the endpoint's `env`"
+        )
+
     def how_to_apply(self, folder: str) -> str:
         path = shlex.quote(str(Path(folder, self.profile_file).absolute()))
         return "export " + " ".join(f"{variable}={path}" for variable in self.profile_variable.split())
 
 
+def _log_lines(log: str) -> list[str]:
+    """Without the colours and function names that Fast DDS adds."""
+    return re.sub(r"\x1b\[[\d;]*m| -> Function .*", "", log).strip().splitlines()
+
+
 def _fastdds_major(version: object) -> int:
-    """Of the version that was measured or, where that is not known, of the one on this machine."""
-    if known := re.match(r"\d+", str(version)):
-        return int(known[0])
+    """Of the version that was measured or, where that is not known, of the one on this machine.
+
+    The version of a user's own program says nothing of it, unless it names Fast DDS.
+    """
+    if known := re.search(r"Fast DDS (\d+)|^(\d+)[\d.]*(?:\+ddsq|$)", str(version)):
+        return int(known[1] or known[2])
     return next((fastdds_major(library) for _, library in installed_fastdds()), 3)
