@@ -7,7 +7,9 @@ import typer
 from ddsq.errors import QueueError
 
 if TYPE_CHECKING:
+    from ddsq.campaign.campaign import Campaign
     from ddsq.queue.ledger import Ledger
+    from ddsq.spec.declarations import Configuration
 
 app = typer.Typer()
 worker = typer.Typer(help="Run a worker of the deployment that DDSQ_REDIS_URL names.", no_args_is_help=True)
@@ -50,6 +52,12 @@ def cpu(
     CpuWorker(_ledger(), configured_store(), processes, adopt).serve()
 
 
+def _profile_files(configuration: "Configuration", campaign: "Campaign") -> dict[str, str]:
+    from ddsq.api.profiles import profile_of
+
+    return profile_of(configuration, campaign).files
+
+
 @app.command()
 def flower(
     address: Annotated[
@@ -71,8 +79,8 @@ def flower(
     deployment = Deployment()
     listener = open_listener(address, port, socket, any_port=bool(deployment.stack))
     if not deployment.stack:
-        serve_flower(deployment.ledger, listener)
+        serve_flower(deployment.ledger, listener, _profile_files)
         return
     with deployment, heartbeat(deployment.stack.tend, 1):
         deployment.reopen_campaigns()
-        serve_flower(deployment.ledger, listener)
+        serve_flower(deployment.ledger, listener, _profile_files)

@@ -1,26 +1,24 @@
 """Flower, behind a login wherever it is published, with a Campaigns page that the ledger feeds."""
 
+import asyncio
 import logging
-from contextlib import suppress
+import signal
 from importlib import resources
-from typing import Any
 
 from flower import urls
 from flower.app import Flower
 from flower.options import options
-from flower.views import BaseHandler
 from flower.views.monitor import Metrics
 from tornado import template, web
 from tornado.httpserver import HTTPServer
-from tornado.ioloop import IOLoop
 
-from ddsq.errors import QueueError
 from ddsq.queue.flower_socket import Listener
 from ddsq.queue.ledger import Ledger
-from ddsq.queue.status import read_statuses, span
+from ddsq.queue.page.following import Follower
+from ddsq.queue.page.handlers import CampaignPages, ProfileFiles
 from ddsq.queue.worker import celery_app
 
-PAGE = "campaigns.html"
+_OURS = "ddsq/"
 _TAB = """<li class="nav-item"><a class="nav-link{% if active_tab == 'campaigns' %} active{% end %}"
   href="/campaigns">Campaigns</a></li>"""
 _WRAP_RESULTS = """<style>#tasks-table td:nth-child(3), #tasks-table td:nth-child(3) * {
@@ -32,25 +30,12 @@ class _Templates(template.Loader):
     """Flower's templates, plus our page and its tab."""
 
     def _create_template(self, name: str) -> template.Template:
-        folder: Any = (
-            resources.files("ddsq.queue") if name == PAGE else resources.files("flower") / "templates"
-        )
-        source = (folder / name).read_text("utf-8")
+        if name.startswith(_OURS):
+            file = resources.files("ddsq.queue.page") / "templates" / name.removeprefix(_OURS)
+        else:
+            file = resources.files("flower") / "templates" / name
+        source = file.read_text("utf-8")
         return template.Template(source.replace(_TABS, _WRAP_RESULTS + _TABS + _TAB), name=name, loader=self)
-
-
-class _Campaigns(BaseHandler):
-    def initialize(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-
-    @web.authenticated
-    async def get(self) -> None:
-        try:
-            statuses, trouble = await IOLoop.current().run_in_executor(None, read_statuses, self.ledger), ""
-        except QueueError as error:
-            statuses, trouble = [], str(error)
-        statuses.sort(key=lambda status: (status.is_over, not status.current))
-        self.render(PAGE, statuses=statuses, trouble=trouble, span=span)
 
 
 class _PrivateMetrics(Metrics):
@@ -61,20 +46,36 @@ class _PrivateMetrics(Metrics):
         await super().get()
 
 
-def serve_flower(ledger: Ledger, listener: Listener) -> None:
-    """Until SIGTERM or Ctrl-C."""
+def serve_flower(ledger: Ledger, listener: Listener, profile_files: ProfileFiles) -> None:
+    """Until SIGTERM or Ctrl-C, and then until the pages that are open have their last state."""
     options.address, options.port = listener.address, listener.port
     options.basic_auth = [listener.login] if listener.login else []
     options.read_only = True  # campaigns are steered through the ledger
     options.max_tasks, options.purge_offline_workers = 10_000, 600
     options.tasks_columns = "name,state,result,started,runtime,worker"
-    urls.handlers[:0] = [(r"/campaigns", _Campaigns, {"ledger": ledger}), (r"/metrics", _PrivateMetrics)]
+    pages = CampaignPages(Follower(ledger), profile_files)
+    urls.handlers[:0] = [*pages.routes(), (r"/metrics", _PrivateMetrics)]
     logging.getLogger("tornado.access").setLevel(logging.ERROR)
     logging.getLogger("tornado.general").setLevel(logging.ERROR)  # it warns of every failed TLS handshake
     loader = _Templates(urls.settings["template_path"])
     flower = Flower(capp=celery_app(ledger.url), options=options, template_loader=loader, **urls.settings)
     HTTPServer(flower, ssl_options=listener.tls).add_sockets(listener.sockets)
+    loop = flower.io_loop.asyncio_loop
+    asked_to_end = asyncio.Event()
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
+            loop.add_signal_handler(ending, asked_to_end.set)
+
+    async def end() -> None:
+        await asked_to_end.wait()
+        await pages.viewers.see_off()
+        loop.stop()
+
+    flower.io_loop.add_callback(end)
     print(f"Flower: {listener.url}/campaigns", flush=True)
-    with suppress(KeyboardInterrupt):
+    try:
         flower.start()
+    finally:
+        pages.downloads.stop()
+        pages.follower.stop()
     flower.executor.shutdown(cancel_futures=True)  # its threads would wait for ever once Redis has gone

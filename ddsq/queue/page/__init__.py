@@ -1,0 +1,1 @@
+"""The Campaigns page of Flower: how each campaign stands, and its results as they arrive."""

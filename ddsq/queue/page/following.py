@@ -1,0 +1,136 @@
+"""Keeps each campaign's results at hand while a page shows them, and reads them off the event loop.
+
+Nothing is read, and pandas is not imported, until somebody looks: Flower may share its machine with the tests.
+"""
+
+import asyncio
+import functools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from ddsq.errors import DdsqError
+from ddsq.queue.ledger import Ledger
+from ddsq.queue.shared_store import deployment_store, registered_identity
+from ddsq.queue.status import Status, unknown_campaign
+from ddsq.store.parts import list_parts
+from ddsq.store.store import Store, configured_store
+
+if TYPE_CHECKING:
+    from ddsq.queue.page.results import CampaignResults, ResultsReader
+    from ddsq.queue.page.views import ResultsView
+
+MOST_FOLLOWED = 8
+#: After working out a view of a running campaign, wait this many times as long before doing so again.
+REST_FACTOR, LONGEST_REST_SEC = 10, 20
+T = TypeVar("T")
+
+
+class ViewRequest(NamedTuple):
+    """What the reader has chosen."""
+
+    x: str = ""
+    y: str = ""
+    find: str = ""
+    outcome: str = ""
+    page: int = 1
+    size: int = 5
+
+
+class Glance(NamedTuple):
+    view: "ResultsView | None" = None
+    trouble: str = ""  #: why it is missing or old
+    reading: bool = False  #: the store has not answered yet
+    rest_until: float = 0
+
+
+class Follower:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        #: One thread, which is the readers' lock. A store that hangs then holds up no status.
+        self._thread = ThreadPoolExecutor(1)
+        self._reader = functools.lru_cache(MOST_FOLLOWED)(_new_reader)
+        self._store = functools.lru_cache(1)(lambda _: deployment_store(ledger, configured_store()))
+        self._glances: dict[tuple[str, ViewRequest], Glance] = {}
+        self._pending: dict[tuple[str, ViewRequest], asyncio.Future[Glance]] = {}
+        self._last_result: dict[str, tuple[tuple[int, int], int]] = {}
+
+    @property
+    def store(self) -> Store:
+        """It asks Redis, since the deployment's first CPU worker may start after Flower."""
+        return self._store(registered_identity(self.ledger))
+
+    def run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def stop(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def results(self, status: Status) -> "CampaignResults | None":
+        """As they are now. Call it through `run`."""
+        campaign = self.ledger.campaigns.load(status.name)
+        if not campaign:
+            raise unknown_campaign(status.name, [])
+        return self._reader(status.name).read(self.store, campaign, status)
+
+    def last_result_ns(self, status: Status) -> int:
+        """About when its newest result was stored, as far as `note_last_results` has found."""
+        return self._last_result.get(status.name, ((0, 0), 0))[1]
+
+    async def note_last_results(self, statuses: list[Status], patience_sec: float) -> None:
+        def note() -> None:
+            for status in changed:
+                parts = []
+                with suppress(DdsqError):  # its card says what is wrong
+                    parts = list_parts(self.store, status.name)
+                newest = max((part.added_ns for part in parts), default=0)
+                self._last_result[status.name] = (status.done, status.unstored), newest
+
+        known = {name: counts for name, (counts, _) in self._last_result.copy().items()}
+        if changed := [each for each in statuses if known.get(each.name) != (each.done, each.unstored)]:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.run(note), patience_sec)
+
+    async def glance(self, status: Status, request: ViewRequest, patience_sec: float, final: bool) -> Glance:
+        """The newest view that can be had in time. A `final` one was begun after this call."""
+        key = status.name, request
+        known = self._glances.get(key, Glance(reading=True))
+        if not (final or status.is_over) and time.monotonic() < known.rest_until:
+            return known
+        if final or key not in self._pending:
+            self._pending[key] = self.run(lambda: self._look(status, request, known))
+            self._pending[key].add_done_callback(functools.partial(self._remember, key))
+        pending = self._pending[key]
+        await asyncio.wait([pending], timeout=patience_sec)
+        return pending.result() if pending.done() else known._replace(reading=True)
+
+    def _look(self, status: Status, request: ViewRequest, known: Glance) -> Glance:
+        from ddsq.queue.page.views import results_view
+
+        try:
+            started = time.thread_time()
+            results = self.results(status)
+        except DdsqError as error:
+            return Glance(known.view, str(error))
+        if not results or (known.view and known.view.results is results):
+            return Glance(known.view if results else None)
+        view = results_view(results, request)
+        rest_sec = min(LONGEST_REST_SEC, REST_FACTOR * (time.thread_time() - started))
+        return Glance(view, rest_until=time.monotonic() + rest_sec)
+
+    def _remember(self, key: tuple[str, ViewRequest], done: "asyncio.Future[Glance]") -> None:
+        if self._pending.get(key) is done:
+            del self._pending[key]
+        if not done.cancelled() and not done.exception():
+            self._glances.pop(key, None)
+            self._glances[key] = done.result()
+            if len(self._glances) > MOST_FOLLOWED:
+                del self._glances[next(iter(self._glances))]
+
+
+def _new_reader(_: str) -> "ResultsReader":
+    from ddsq.queue.page.results import ResultsReader
+
+    return ResultsReader()
