@@ -19,6 +19,17 @@ _MODULES = {
     "ddsq.api.confirmation": ("confirm",),
     "ddsq.api.comparing": ("compare",),
     "ddsq.api.report": ("write_report",),
+    "ddsq.api.charts": (
+        *(
+            "plot_effect",
+            "plot_influence",
+            "plot_tradeoff",
+            "plot_coverage",
+            "plot_accuracy",
+            "plot_timeline",
+        ),
+        *("plot_tuning", "plot_defaults_and_tuned", "plot_changes", "plot_old_and_new"),
+    ),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)
