@@ -21,7 +21,6 @@ from ddsq.report.validation import Validation, validate
 from ddsq.spec.frames import same
 from ddsq.spec.metrics import Statistic
 from ddsq.spec.parameters import Parameter
-from ddsq.store.columns import FAILED
 from ddsq.store.datasets import dataset_state
 from ddsq.store.store import Store
 
@@ -64,10 +63,7 @@ def analyse(store: Store, study: Study, progress: Progress | None = None) -> Ana
     metrics = [each.metric.name for each in study.leading]
     models = {metric: model for metric in metrics if (model := saved_model(store, study, metric))}
     moving = [each.metric.name for each in study.leading if study.rows[each.column].nunique() > 1]
-    rows = study.rows[
-        [*study.declarations.names, *study.declarations.statistics, FAILED, "untrusted", "duration_sec"]
-    ]
-    rows = rows.loc[:, ~rows.columns.duplicated()]
+    rows = study.rows.drop(columns="environment")
     fits = {
         metric: partial(fit_model, rows, study.declarations, metric)
         for metric in moving[:MOST_FITTED]
@@ -80,7 +76,7 @@ def analyse(store: Store, study: Study, progress: Progress | None = None) -> Ana
         for each in study.leading
         if each.metric.name in moving[:MOST_FITTED] and each not in study.losses
     }
-    checks = dict(list(checks.items())[:MOST_VALIDATED])
+    checks = dict(list(checks.items())[: 1 if study.tuning else MOST_VALIDATED])
     results = list(_results([*fits.values(), *checks.values()], len(rows) >= PARALLEL_FROM, progress))
     models |= {metric: model for metric, model in zip(fits, results, strict=False) if model}
     return Analysis(
@@ -149,7 +145,7 @@ def influence(study: Study, model: Model, statistic: Statistic) -> Influence:
 
 
 def reference_configuration(study: Study) -> pd.DataFrame:
-    """One row: a tune's answer, or else the measured configuration nearest to the middle of them all."""
+    """One row: a tune's answer, or else a measured configuration with central and common values."""
     rows = study.worked
     if study.tuning and study.tuning.tuned:
         tuned = rows[rows["result_id"] == study.tuning.tuned[0].id]
@@ -160,5 +156,7 @@ def reference_configuration(study: Study) -> pd.DataFrame:
         if parameter.type == "category" or column.isna().any():
             distance += ~same(column, column.mode(dropna=False).iloc[-1]).to_numpy(bool)
         else:
-            distance += 2 * (column.rank() / (len(rows) + 1) - 0.5).abs().to_numpy()
+            counts = column.map(column.value_counts())
+            off_centre = (column.rank() / (len(rows) + 1) - 0.5).abs()
+            distance += (2 * off_centre + (1 - counts / counts.max()) / 2).to_numpy()
     return rows.iloc[[int(distance.argmin())]][study.declarations.names]

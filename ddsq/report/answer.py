@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 
 from ddsq.report.analysis import Influence
-from ddsq.report.labels import listing, span
+from ddsq.report.labels import listing, requirement_text, span
 from ddsq.report.study import Study
 from ddsq.report.tuning import result_text, tuned_statistics
 from ddsq.search.tuning.record import TuningRecord
 from ddsq.spec.declarations import Declarations
+from ddsq.spec.requirements import parse_requirements
 from ddsq.spec.units import counted
 from ddsq.spec.verdicts import Verdict, margin, measured, verdicts
 
 #: A parameter that moves the prediction at least this share as far as the strongest is named beside it.
 AS_STRONG = 0.7
-MOST_NAMED = 3
+MOST_NAMED = 4
 
 
 def answer(study: Study, influence: Influence | None) -> str:
@@ -35,7 +36,9 @@ def answer(study: Study, influence: Influence | None) -> str:
 
 
 def _of_tune(declarations: Declarations, record: TuningRecord) -> str:
-    goal = listing(record.requirements)
+    goal = listing(
+        [requirement_text(each) for each in parse_requirements(record.requirements, declarations)[0]]
+    )
     if record.confirmed and record.best:
         settings = (
             f"with {counted(len(record.changes), 'changed setting')}" if record.changes else "at its defaults"
@@ -73,7 +76,7 @@ def _of_tune(declarations: Declarations, record: TuningRecord) -> str:
 
 def _of_requirements(study: Study) -> str:
     rows, requirements = study.rows, study.requirements
-    goal = listing([each.text for each in requirements])
+    goal = listing([requirement_text(each) for each in requirements])
     worst = pd.Series(verdicts(requirements, rows), rows.index).groupby(study.configuration).min()
     merit = np.min([margin(each, measured(rows, each.column)) for each in requirements], axis=0)
     met, unproven = (worst.index[worst == verdict] for verdict in (Verdict.MET, Verdict.UNPROVEN))
@@ -116,13 +119,15 @@ def _of_measurements(study: Study, influence: Influence | None) -> str:
         f"In {counted(len(values), 'test')} of {counted(count, 'configuration')}, {statistic.title} was "
     )
     opening += span(statistic.metric, values)
-    if failed := len(study.rows) - len(study.worked):
-        opening += f"; {counted(failed, 'other test')} gave no result"
+    if study.saturated.all():
+        opening += " under saturation"
+    if lacking := len(study.rows) - len(values):
+        opening += f"; {counted(lacking, 'other test')} gave no usable value"
     if not influence or len(influence.moves) < 2:
         return f"{opening}."
     strongest = max(influence.moves.values())
     named = [each.title for each, move in influence.moves.items() if move >= AS_STRONG * strongest]
-    if len(named) > MOST_NAMED or len(named) == len(influence.moves):
+    if len(named) == len(influence.moves) or len(named) > MOST_NAMED:
         return f"{opening}. No one parameter stands out."
     return f"{opening}. It depends most on {listing(named)}."
 
@@ -145,12 +150,18 @@ def caveats(study: Study) -> list[str]:
             f"{which} under saturation: publishers sent as fast as they could, so latency includes the wait "
             f"in full queues. Their {listing(losses) or 'loss is not known'}."
         )
+    confirming = [test.id for test in study.tuning.tuned] if study.tuning and study.tuning.confirmed else []
     for statistic in study.leading:
         counts = pd.Series(measured(study.rows, statistic.metric.samples or ""), study.rows.index)
         thin = (counts < statistic.fewest_samples) & study.rows[statistic.column].notna()
         if thin.any():
-            found.append(
-                f"In {counted(int(thin.sum()), 'test')}, {statistic.title} rests on fewer than "
+            text = (
+                f"In {thin.sum():,} of {counted(len(thin), 'test')}, {statistic.title} rests on fewer than "
                 f"{statistic.fewest_samples} samples, which is too few to prove it."
             )
+            if (least := counts[study.rows["result_id"].isin(confirming)].min()) > 0:
+                text += f" The confirmation rests on {least:,.0f}."
+            found.append(text)
+    if set(confirming) - set(study.rows["result_id"]):
+        found.append("A test that confirmed this has since been excluded, or is not among those chosen here.")
     return found

@@ -66,6 +66,7 @@ def parameter_axis(parameter: Parameter, column: pd.Series) -> ChartAxis:
         before={None: parameter.format(None)} if None in values else {},
         after={0: parameter.zero_means} if parameter.zero_means and 0 in values else {},
         whole=parameter.type == "integer",
+        from_zero=False,
     )
 
 
@@ -104,15 +105,16 @@ def number_axis(
     before: Mapping[Value, str] | None = None,
     after: Mapping[Value, str] | None = None,
     whole: bool = False,
+    from_zero: bool = True,
 ) -> ChartAxis:
     """`before` and `after` give the values that have places of their own, with their labels."""
     before, after = dict(before or {}), dict(after or {})
     if log and (values == 0).any():
         before[0], values = "0", values[values > 0]
-    low, high = np.log10([values.min(), values.max()]).tolist() if log else _linear_ends(values)
+    low, high = np.log10([values.min(), values.max()]).tolist() if log else _linear_ends(values, from_zero)
     span = high - low
     ticks = _log_ticks(low - MARGIN * span, high + MARGIN * span) if log else _linear_ticks(low, high, whole)
-    labels = [format_quantity(tick, unit) for tick in ticks]
+    labels = [format_quantity(tick, unit) if tick else "0" for tick in ticks]
     if len(set(labels)) < len(labels):
         labels = [format_exactly(tick, unit) for tick in ticks]
     spots = {value: low - GAP * span * step for step, value in enumerate(reversed(before), 1)}
@@ -129,9 +131,10 @@ def number_axis(
     return ChartAxis(layout, places, (10**first, 10**last) if log else (first, last))
 
 
-def _linear_ends(values: np.ndarray) -> tuple[float, float]:
-    """From 0 unless there are negative values, so that a small difference looks small."""
-    low, high = float(values.min(initial=0)), float(values.max(initial=0))
+def _linear_ends(values: np.ndarray, from_zero: bool) -> tuple[float, float]:
+    """A result's axis takes in 0, so that a small difference looks small."""
+    held = np.append(values, 0) if from_zero else values
+    low, high = float(held.min()), float(held.max())
     return low, high if high > low else low + 1
 
 

@@ -70,7 +70,7 @@ def coverage(study: Study, across: Parameter, up: Parameter) -> Figure:
             for first, second in part.index
         ]
         traces.append(labelled(dots(name, x, y, colour, symbol=symbol), tallies, places))
-    return figure(traces, axes[0].layout, axes[1].layout, legend=True, height=320)
+    return figure(traces, axes[0].layout, axes[1].layout, legend=bool(kinds.any()))
 
 
 def influence_bars(influence: Influence) -> Figure:
@@ -89,11 +89,12 @@ def influence_bars(influence: Influence) -> Figure:
     }
     title = f"typical change in {influence.statistic.title}"
     across = titled(title, range=[0, 1.3 * max(moves.values()) or 1], showticklabels=False, showgrid=False)
+    across["title"]["text"] = across["title"]["text"].replace(" in ", " in<br>", 1)
     up = {"tickvals": bars["y"], "ticktext": [f"{each} " for each in titles], "showgrid": False}
     told = labelled(
         bars, [f"{plain(title)}: {text}" for text in texts], [f"when {each} changes" for each in titles]
     )
-    return figure([told], across, up, height=70 + 26 * len(moves))
+    return figure([told], across, up, height=85 + 26 * len(moves))
 
 
 def tradeoff(study: Study, first: Statistic, second: Statistic) -> Figure:

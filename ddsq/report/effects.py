@@ -30,13 +30,15 @@ from ddsq.report.drawing import (
     plain,
     sample,
 )
-from ddsq.report.labels import captions, metric_labels
+from ddsq.report.labels import captions, predicted_labels
 from ddsq.report.study import Study, named_values
 from ddsq.spec.frames import same, typed_column
 from ddsq.spec.metrics import Statistic
 from ddsq.spec.parameters import Parameter, Value
 
 CURVE_POINTS = 40
+#: An interval that goes more than this factor beyond every value runs off the chart.
+WIDEST_REACH = 4
 
 
 class Effects:
@@ -84,12 +86,7 @@ class Effects:
         """One for each parameter, all on the same vertical axis. With no model they show only the tests."""
         rows = self._study.rows[[*self._differs, statistic.column]].dropna(subset=statistic.column)
         predicted = self._predicted(statistic, model) if model else None
-        up = metric_axis(
-            statistic.title,
-            statistic.metric,
-            rows[statistic.column],
-            [] if predicted is None else predicted["value"],
-        )
+        up = metric_axis(statistic.title, statistic.metric, _reach(rows[statistic.column], predicted))
         rows = rows.assign(
             **{
                 "(label)": named_values(statistic, rows[statistic.column], "Measured "),
@@ -115,10 +112,14 @@ class Effects:
         frame = self._sweeps.reset_index(drop=True)
         forecast = model.forecast(frame, [statistic.name])
         value, (low, high) = forecast.values[statistic.name], forecast.interval(statistic.name)
-        ends = zip(metric_labels(statistic.metric, low), metric_labels(statistic.metric, high), strict=True)
-        intervals = np.array([plain(f"90% interval: {low} to {high}") for low, high in ends], object)
-        outside = np.where(model.extrapolated(frame), ", extrapolated", "").astype(object)
-        labels = np.array(named_values(statistic, value, "Predicted "), object) + "<br>" + intervals + outside
+        texts = (predicted_labels(statistic.metric, each) for each in (value, low, high))
+        remarks = np.where(model.extrapolated(frame), ", extrapolated", "")
+        labels = [
+            plain(f"Predicted {statistic.title}: {middle}")
+            + "<br>"
+            + plain(f"90% interval: {least} to {most}{remark}")
+            for middle, least, most, remark in zip(*texts, remarks, strict=True)
+        ]
         columns = {"value": value, "low": low, "high": high, "label": labels, "caption": self._captions}
         return pd.DataFrame(columns, self._sweeps.index)
 
@@ -128,6 +129,24 @@ class Effects:
         if "type" not in across.layout:
             x += np.random.default_rng(0).uniform(-0.3, 0.3, len(x)).round(2)
         return labelled(dots(name, x, rows["(y)"], colour), rows["(label)"], self._study.captions[rows.index])
+
+
+def _reach(measured: pd.Series, predicted: pd.DataFrame | None) -> np.ndarray:
+    """What the axis must hold: every value, and the intervals as far as they leave those readable."""
+    if predicted is None:
+        return measured.to_numpy(float)
+    values = np.concatenate([measured, predicted["value"]])
+    ends, finite = predicted[["low", "high"]].to_numpy().ravel(), values[np.isfinite(values) & (values > 0)]
+    if not len(finite):
+        return values
+    return np.concatenate(
+        [
+            values,
+            ends[
+                np.isinf(ends) | (ends > finite.min() / WIDEST_REACH) & (ends < finite.max() * WIDEST_REACH)
+            ],
+        ]
+    )
 
 
 def _prediction(

@@ -10,7 +10,7 @@ import pandas as pd
 from ddsq.models.saturation import under_saturation
 from ddsq.report.analysis import Analysis
 from ddsq.report.axes import amounts_among, measured_values
-from ddsq.report.labels import coded, metric_labels
+from ddsq.report.labels import coded, metric_labels, predicted_labels
 from ddsq.report.study import Study
 from ddsq.spec.frames import typed_column, values_of
 from ddsq.spec.parameters import Parameter, Value
@@ -151,15 +151,15 @@ def _results(study: Study, analysis: Analysis, frame: pd.DataFrame) -> list[dict
     for statistic in statistics:
         forecast, column = forecasts[statistic.metric.name], statistic.column
         value, (low, high) = forecast.values[statistic.name], forecast.interval(statistic.name)
-        seen = [
-            f"{text} ({counted(int(count), 'test')})" if count > 0 else "-"
-            for text, count in zip(
-                metric_labels(statistic.metric, medians[column]), counts[column], strict=True
-            )
-        ]
+        seen = {
+            "measured": coded(metric_labels(statistic.metric, medians[column])),
+            "tests": coded(
+                [f"({counted(int(count), 'test')})" if count > 0 else "" for count in counts[column]]
+            ),
+        }
         ends = {"value": value, "low": low, "high": high}
-        coded_ends = {key: coded(metric_labels(statistic.metric, each)) for key, each in ends.items()}
-        results.append({"title": statistic.title, "column": column, "measured": coded(seen), **coded_ends})
+        coded_ends = {key: coded(predicted_labels(statistic.metric, each)) for key, each in ends.items()}
+        results.append({"title": statistic.title, "column": column, **seen, **coded_ends})
     return results
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 from ddsq.report.drawing import wrapped
 from ddsq.spec.metrics import Metric
 from ddsq.spec.parameters import Parameter
+from ddsq.spec.requirements import Requirement
+from ddsq.spec.units import format_exactly
 
 
 def metric_labels(metric: Metric, values: Any) -> np.ndarray:
@@ -25,6 +27,18 @@ def metric_labels(metric: Metric, values: Any) -> np.ndarray:
         elif last - first > 1:
             runs += [(first, (first + last) // 2), ((first + last) // 2, last)]
     return texts[positions]
+
+
+def predicted_labels(metric: Metric, values: np.ndarray) -> np.ndarray:
+    """A model does not tell 0% from a millionth of one."""
+    return metric_labels(metric, values.round(3) if metric.unit == "%" else values)
+
+
+def requirement_text(requirement: Requirement) -> str:
+    """Such as `p99 latency ≤ 100 ms`."""
+    sign = requirement.sign.replace("<=", "≤").replace(">=", "≥")
+    statistic = requirement.statistic
+    return f"{statistic.title} {sign} {format_exactly(requirement.threshold, statistic.metric.unit)}"
 
 
 def parameter_labels(parameter: Parameter, column: pd.Series) -> np.ndarray:

@@ -42,6 +42,7 @@ from ddsq.store.store import Store
 
 MOST_VALUES_LISTED = 6
 MOST_TRADEOFFS = 8
+MOST_TILES = 4
 _CONDITIONS = {"testbed": "testbed", "workload": "workload", "workload_version": "version", "shaping": "link"}
 
 
@@ -94,7 +95,7 @@ def _results(study: Study, analysis: Analysis) -> dict[str, Any]:
         "answer": answer(study, strongest),
         "tiles": [
             (each.title, span(each.metric, study.rows[each.column]))
-            for each in (*study.leading, *study.sample_counts)
+            for each in (*study.leading[:MOST_TILES], *study.sample_counts)
         ],
         "reference": study.describe(reference.iloc[0]),
         "effects": [
@@ -173,10 +174,11 @@ def _why_no_front(*statistics: Statistic) -> str:
 
 def _checks(study: Study, analysis: Analysis, statistic: Statistic) -> dict[str, Any]:
     held_out, scores = analysis.validations[statistic.metric.name]
+    leads = statistic == study.leading[0]
     return {
         "scores": scores,
         "charts": [charts.accuracy(study, held_out, each["statistic"]) for each in scores],
-        "examples": charts.examples(study, held_out, statistic.metric),
+        "examples": charts.examples(study, held_out, statistic.metric) if leads else [],
     }
 
 

@@ -86,12 +86,15 @@ class Study:
         """Those that were measured and tell something of their own, the most important first."""
         metrics = [each for each in self.declarations.metrics if each.modelled]
         usual = [Statistic(each, name) for each in metrics for name in _usual_statistics(each)]
+        telling = [each for each in usual if not _repeats_another(each.metric)]
+        throughputs = [each for each in telling if each.metric.kind == "bit_rate"]
         wanted = [
             *(each.statistic for each in self.requirements),
             *self.objective,
             *(each for each in usual if each.metric.kind == "latency"),
-            *(each for each in usual if each.metric.kind == "bit_rate" and not each.metric.summed),
-            *(each for each in usual if not _repeats_another(each.metric) and each not in self.losses),
+            *(throughputs if self.saturated.any() else []),  # a paced test's is only its load
+            *(each for each in telling if each not in throughputs and each not in self.losses),
+            *throughputs,
         ]
         wanted = [each for each in wanted if self.has(each.column)] or usual
         lead = [each for each in wanted if each.metric.name == wanted[0].metric.name]

@@ -56,7 +56,7 @@ def progress_chart(
     groups: dict[tuple[str, str, str], list[int]] = {}
     for position, test in enumerate(record.history):
         groups.setdefault(_style(test, np.isnan(values[position])), []).append(position)
-    traces = [guide(each.text, across.ends, [each.threshold] * 2, GREEN) for each in bounds]
+    traces = [guide("requirement", across.ends, [each.threshold] * 2, GREEN) for each in bounds]
     for (name, colour, symbol), positions in groups.items():
         points = dots(name, np.add(positions, 1), heights[positions], colour, symbol=symbol, size=10)
         captions = [_caption(declarations, record, each) for each in positions]

@@ -1,83 +1,180 @@
-import json
-import re
+"""One report, read in a real browser with no network."""
 
+import shlex
+
+import pandas as pd
 import pytest
 
 import ddsq
-from ddsq.campaign.file import Campaign
-from ddsq.errors import StoreError
-from ddsq.report import analysis, charts
-from ddsq.store.campaigns import save_campaign, save_failure
+from ddsq.spec.standard import LATENCY_US
+from tests.report.pages import MARKUP, report
+from tests.support.advice import POOL, measure
 from tests.support.browser import browser_page
-from tests.support.output import run_of, simulated_table
+from tests.support.output import simulated_table
 
-MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-def failing_campaign(store):
-    save_campaign(store, Campaign(name="a", space={"pub_count": 1}), 40)
-    save_failure(store, run_of(failure=MARKUP), b"")
-
-
-def written(tmp_path, **options):
-    """The page's words, and its figures."""
-    page = ddsq.write_report("a", tmp_path / "a.html", **options).read_text().partition("</main>")[0]
-    figures = list(map(json.loads, re.findall(r'application/json">(.*?)</script>', page)))
-    return " ".join(re.sub(r"<[^>]+>", "", page).split()), figures
+CHOSEN = {
+    "datalen_bytes": 32_000,
+    "pub_count": 5,
+    "sub_count": 10,
+    "reliability": 1,
+    "multicast": 0,
+    "durability": 0,
+}
+TESTS = 40
 
 
-def test_every_section_is_drawn_in_a_browser_with_no_network(store, tmp_path, cli):
-    ddsq.import_results(simulated_table(30).assign(testbed=MARKUP), "a")
-    failing_campaign(store)
-    cli("report", "a", "-o", tmp_path / "a.html")
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """The page, which is written before any model is trained, and then what `predict` says."""
+    folder = tmp_path_factory.mktemp("report")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DDSQ_DATA", str(folder / "store"))
+        patch.delenv("DDSQ_REDIS_URL", raising=False)
+        table = simulated_table(TESTS).filter(regex="^(?!avg|total)")
+        table = table.assign(reliability=1, durability=0, testbed=MARKUP)
+        table.loc[0, list(CHOSEN)] = list(CHOSEN.values())
+        ddsq.import_results(table, "a")
+        page = report(folder)
+        ddsq.train("a")
+        explorer = page.data("predictions")
+        start = {
+            each["name"]: shlex.split(each["flags"][code])[1]
+            for each, code in zip(explorer["parameters"], explorer["start"], strict=True)
+        }
+        swept = [start | {"sub_count": str(count)} for count in range(1, 12)]
+        return page, ddsq.predict("a", [CHOSEN]).iloc[0], pd.concat(ddsq.predict("a", each) for each in swept)
+
+
+def said(prediction):
+    return [LATENCY_US.format(prediction[f"latency_us_99{end}"]) for end in ("", "_low", "_high")]
+
+
+def opened(page, written):
+    page.goto(written[0].path.as_uri())
+    page.wait_for_selector("body.drawn", timeout=120_000)
+
+
+def point_at(page, chart, trace, x):
+    """Moves the mouse to the named trace's point at `x`, and returns the label that appears."""
+    chart.scroll_into_view_if_needed()
+    place = chart.evaluate(
+        """(chart, [name, x]) => {
+            const trace = chart.data.find((each) => each.name === name), box = chart.getBoundingClientRect();
+            const { xaxis, yaxis } = chart._fullLayout, y = trace.y[trace.x.indexOf(x)];
+            return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
+        }""",
+        [trace, x],
+    )
+    page.mouse.move(*place)
+    label = chart.locator(".hovertext")
+    label.wait_for()
+    return label.text_content()
+
+
+def test_a_reader_predicts_points_searches_and_sorts(written):
     with browser_page(offline=True) as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "a.html").as_uri())
-        page.wait_for_selector("body.drawn", timeout=120_000)
-        drawn = {"coverage": 3, "parameters": 12, "influence": 2, "predictions": 12}
-        assert {name: page.locator(f"#{name} .js-plotly-plot").count() for name in drawn} == drawn
-        assert "30 done, 1 failed and 9 not run" in page.inner_text("#health")
-        assert MARKUP in page.inner_text("#health")
+        opened(page, written)
+        assert "It depends most on message size" in page.inner_text("#answer")
         assert MARKUP in page.inner_text("header")
-        assert "depends most on data length" in page.inner_text("header")
-        assert page.locator("#scores td.best").count() == 6
-        page.select_option("select >> nth=0", "p99")
-        page.wait_for_selector("#parameters >> text=Latency, p99 (ms) >> visible=true")
+
+        for name, text in (
+            ("datalen_bytes", "32 KB"),
+            ("pub_count", "5"),
+            ("sub_count", "10"),
+            ("multicast", "unicast"),
+        ):
+            page.select_option(f"#predict [name={name}]", label=text)
+        cells = page.locator("[data-column=latency_us_99] td").all_inner_texts()
+        value, low, high = said(written[1])
+        assert cells[1:3] == [value, f"{low} to {high}"]
+        assert cells[3].endswith("(1 test)")
+        assert "--datalen-bytes 32000 --pub-count 5 --sub-count 10" in page.inner_text(".command")
+
+        chart = page.locator("#parameters .js-plotly-plot", has_text="subscribers")
+        chart.evaluate(
+            "(chart) => Plotly.restyle(chart, 'visible', chart.data.map((each) => each.mode === 'lines'))"
+        )
+        value, low, high = said(written[2].iloc[6])
+        label = point_at(page, chart, "predicted", 7)
+        assert f"Predicted p99 latency: {value}90% interval: {low} to {high}" in label
+        assert "subscribers: 7" in label
+
+        page.select_option("#parameters select", "mean latency")
+        page.wait_for_selector("#parameters .ytitle >> text=mean latency >> visible=true")
+
+        rows = page.locator("#tests tbody tr")
+        page.click("#tests .more")
+        assert rows.count() == TESTS
+        page.click("#tests th >> text=publishers")
+        page.click("#tests th >> text=publishers")
+        counts = [int(text) for text in rows.locator("td:nth-child(4)").all_inner_texts()]
+        assert counts == sorted(counts, reverse=True)
+        assert counts[0] >= 10
+        page.fill("#tests input", "pub_count=1")
+        assert rows.count() == counts.count(1)
+        page.fill("#tests input", "32 KB")
+        assert rows.count() == 1
+        assert page.inner_text("#tests output") == f"1 of {TESTS}"
         assert requests == [page.url]
 
 
-def test_too_little_data_still_shows_what_was_measured(tmp_path):
-    table = simulated_table(3)
-    ddsq.import_results(table.drop(columns=table.filter(like="mbps").columns), "a")
-    words, figures = written(tmp_path)
-    assert "No scores for latency: 3 measured configurations are too few" in words
-    assert "No scores for throughput: it was not measured" in words
-    assert figures[3]["data"][0]["y"] == pytest.approx(table["latency_us_mean"] / 1000, rel=1e-5)
+def test_a_phone_scrolls_over_charts_and_has_a_dark_theme(written):
+    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+    with browser_page(offline=True, color_scheme="dark", **phone) as page:
+        opened(page, written)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.locator(".modebar-btn").count() == 0
+
+        def brightness(selector, style):
+            colour = page.locator(selector).first.evaluate(f"(each) => getComputedStyle(each).{style}")
+            return int(colour.removeprefix("rgb(").split(",")[0])
+
+        assert brightness("body", "backgroundColor") < 50
+        assert brightness(".xtick text", "fill") > 200
+
+        chart = page.locator("#parameters .js-plotly-plot").first
+        chart.evaluate("(chart) => chart.scrollIntoView({block: 'center'})")
+        state = "(chart) => [scrollY, chart._fullLayout.yaxis.range]"
+        top, shown = chart.evaluate(state)
+        touch = page.context.new_cdp_session(page)
+        for kind, y in (("touchStart", 420), *(("touchMove", y) for y in range(400, 280, -20))):
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 220, "y": y}]})
+        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_function(f"scrollY > {top + 50}")
+        assert chart.evaluate(state)[1] == shown
 
 
-def test_a_campaign_with_only_failures_has_a_report_and_an_unknown_name_none(store, tmp_path):
-    with pytest.raises(StoreError, match="no dataset named a"):
-        written(tmp_path)
-    failing_campaign(store)
-    assert "0 done, 1 failed and 39 not run" in written(tmp_path)[0]
+def test_every_point_of_every_chart_has_a_label(written):
+    traces = written[0].traces
+    assert {"predicted", "90% interval", "other tests", "tests", "measured"} <= {
+        each.get("name") for each in traces
+    }
+    for trace in traces:
+        if trace.get("name") != "exact":
+            assert len(trace["customdata"]) == len(trace["hovertext"]) == len(trace["x"])
+    measured = next(each for each in traces if each.get("name") == "other tests")
+    assert measured["customdata"][0] == f"Measured p99 latency: {LATENCY_US.format(measured['y'][0])}"
+    assert "under saturation" in measured["hovertext"][0]
 
 
-def test_other_conditions_are_left_out_unless_asked_for(tmp_path):
-    ddsq.import_results(simulated_table(3).assign(testbed=["lab", "attic", "lab"]), "a")
-    assert "Tests2 of 2" in written(tmp_path)[0].replace("Tests ", "Tests")
-    assert "1 of attic / perftest" in written(tmp_path)[0]
-    assert "Testbed attic" in written(tmp_path, where={"testbed": "attic"})[0]
-    assert "pooled here" in written(tmp_path, pool=True)[0]
+def test_a_current_model_is_used_whatever_its_kind_and_a_stale_one_is_not(store, tmp_path):
+    only_latency = dict.fromkeys(
+        ["avg_throughput_mbps_mean", "avg_lost_samples_percentage_max", "avg_lost_samples_percentage_mean"]
+    )
+    measure(store, POOL[:8], "a", **only_latency)
+    ddsq.train("a", "linear")
 
+    def agrees():
+        explorer = report(tmp_path).data("predictions")
+        asked = {
+            each["name"]: shlex.split(each["flags"][codes[0]])[1]
+            for each, codes in zip(explorer["parameters"], explorer["chosen"], strict=True)
+        }
+        shown = [explorer["results"][0][key] for key in ("value", "low", "high")]
+        return [each["texts"][each["codes"][0]] for each in shown] == said(ddsq.predict("a", asked).iloc[0])
 
-def test_a_large_dataset_is_drawn_and_scored_from_a_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(charts, "MOST_DOTS", 20)
-    monkeypatch.setattr(analysis, "MOST_VALIDATED", 15)
-    ddsq.import_results(simulated_table(50).filter(regex="^(?!avg|total)"), "a")
-    words, figures = written(tmp_path)
-    dots = [
-        len(trace["x"]) for figure in figures for trace in figure["data"] if trace.get("mode") == "markers"
-    ]
-    assert max(dots) == 20
-    assert "a random sample of the configurations" in words
+    assert agrees()
+    measure(store, POOL[8:9], "a", **only_latency)
+    assert not agrees()

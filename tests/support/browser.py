@@ -17,7 +17,9 @@ def browser_page(**context_options):
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
         )
-        page = browser.new_context(viewport={"width": 1280, "height": 900}, **context_options).new_page()
+        page = browser.new_context(
+            **{"viewport": {"width": 1280, "height": 900}, **context_options}
+        ).new_page()
         errors = []
         page.on("pageerror", errors.append)
         yield page

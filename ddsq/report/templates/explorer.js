@@ -6,6 +6,8 @@
   );
   const selects = [...section.querySelectorAll("select")];
 
+  const unbroken = (textContent) => Object.assign(document.createElement("span"), { textContent, className: "whole" });
+
   // The configuration with the fewest other changes, among those with the value just chosen.
   function nearest(wanted, fixed) {
     let best = { row: 0, changes: Infinity };
@@ -25,10 +27,10 @@
     const codes = chosen.map((each) => each[row]);
     selects.forEach((select, position) => (select.selectedIndex = codes[position]));
     section.querySelectorAll("tr[data-column]").forEach(({ cells }, position) => {
-      const { value, low, high, measured } = results[position];
+      const { value, low, high, measured, tests } = results[position];
       cells[1].textContent = text(value);
-      cells[2].textContent = `${text(low)} to ${text(high)}`;
-      cells[3].textContent = text(measured);
+      cells[2].replaceChildren(unbroken(`${text(low)} to`), " ", unbroken(text(high)));
+      cells[3].replaceChildren(unbroken(text(measured)), " ", unbroken(text(tests)));
     });
     const moved = parameters.flatMap(({ title, texts }, position) =>
       codes[position] === wanted[position] ? [] : [`${title} is now ${texts[codes[position]]}`],
