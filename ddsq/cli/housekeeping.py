@@ -152,8 +152,10 @@ def remove(
 
 def _confirm_removal(name: str) -> None:
     from ddsq.api.context import open_store
+    from ddsq.api.queued import refuse_if_running
     from ddsq.store.moving import describe_contents
 
+    refuse_if_running(name)
     store = open_store()
     question = f"Delete {name} from {store.location} for good, with {describe_contents(store, name)}? [y/N] "
     print(question, end="", file=sys.stderr, flush=True)

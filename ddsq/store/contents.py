@@ -39,7 +39,7 @@ _LAYOUT = (
     (Kind.INDEX, "datasets/{}/parts", rf"{_PART}\.keys"),
     (Kind.PART, "datasets/{}/parts", rf"{_PART}\.parquet"),
     (Kind.SET_ASIDE, "datasets/{}/set-aside", r"\d{19}-[\w.-]+"),
-    (Kind.RECORD, "records/{}", r"(campaign|error)\.json"),
+    (Kind.RECORD, "records/{}", r"(campaign|error|tuning)\.json"),
     (Kind.FAILED_RUN, "records/{}/failures", rf"{_TEST_ID}\.zip"),
     (Kind.FAILED_RUN_RECORD, "records/{}/failures", rf"{_TEST_ID}\.json"),
     (Kind.FAILED_RUN, "records/{}/attempts", rf"{_TEST_ID}-\d*-\d+\.zip"),

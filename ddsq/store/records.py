@@ -83,11 +83,14 @@ def failed_ids(store: Store, name: str) -> list[str]:
     return [file.removesuffix(".json") for file in files if file.endswith(".json")]
 
 
+def load_failure(store: Store, name: str, test: str) -> "Run | None":
+    """The last run of a test that was given up, or None if it was not."""
+    return _load_run(store, name, f"{failures_folder(name)}/{test}.json")
+
+
 def load_failures(store: Store, name: str) -> "list[Run]":
     """The last run of each test that was given up."""
-    runs = (
-        _load_run(store, name, f"{failures_folder(name)}/{test}.json") for test in failed_ids(store, name)
-    )
+    runs = (load_failure(store, name, test) for test in failed_ids(store, name))
     return [run for run in runs if run]
 
 

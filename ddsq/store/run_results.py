@@ -1,6 +1,5 @@
 """The testbed's own runs in a dataset: each is kept as it came, and summarised into one row."""
 
-import json
 from typing import Any, NamedTuple
 
 from ddsq.store.datasets import add_results, has_results
@@ -36,8 +35,6 @@ def summarise_run(packed: bytes, where: str = "the packed run") -> Summary:
         untrusted = [metric.name for metric in run.declarations.metrics]
         notes.append(run.distrust)
     row = describe_run(run) | reading.values | {"untrusted": " ".join(untrusted), "notes": "\n".join(notes)}
-    if reading.environment:
-        row["environment"] = json.dumps({**run.environment, "workload": reading.environment}, sort_keys=True)
     return Summary(run, reading, row)
 
 

@@ -22,6 +22,7 @@ def full_folder(tmp_path_factory):
         ddsq.import_results(write_files(folder / name, files_of(name)), "a")
         ddsq.exclude("a", reason="a backup ran", where={"datalen_bytes": 100})
         save_error(store, "a", 0.25)
+        store.write_json("records/a/tuning.json", {"version": 1})
         ddsq.train("a", "linear", metrics="latency_us")
     return store.root
 

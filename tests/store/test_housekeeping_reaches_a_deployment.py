@@ -1,6 +1,8 @@
 import pytest
+from typer.testing import CliRunner
 
 import ddsq
+from ddsq.cli.main import app
 from ddsq.errors import QueueError
 from ddsq.queue.shared_store import registered_identity
 from tests.store.samples import files_in, keep_house, measure
@@ -15,6 +17,8 @@ def test_the_queue_follows_exclusions_renaming_and_removal(cluster, tmp_path):
     for refused in (lambda: ddsq.remove("a"), lambda: ddsq.rename("a", "b")):
         with pytest.raises(QueueError, match="still running"):
             refused()
+    asked = CliRunner().invoke(app, ["remove", "a"], input="n\n")
+    assert isinstance(asked.exception, QueueError) and "[y/N]" not in asked.output
     assert files_in(cluster.store.root) == before
     ddsq.pause("a")
     ddsq.rename("a", "b")
