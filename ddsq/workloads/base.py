@@ -102,7 +102,6 @@ class Reading:
     series: list[Series] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  #: for the user: a likely cause, or a setting not granted
     untrusted: Sequence[str] = ()  #: metrics that no model should learn from
-    environment: dict[str, str] = field(default_factory=dict)  #: such as the buffers that were granted
 
 
 class Reader(ABC):

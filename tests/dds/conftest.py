@@ -6,6 +6,12 @@ from tests.dds.measuring import VENDORS
 from tests.support.needs import require
 
 
+@pytest.fixture(autouse=True)
+def lasting_cache(store, tmp_path_factory, monkeypatch):
+    """The participant is installed once for each test process, not for each test."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "dds-cache"))
+
+
 @pytest.fixture(params=VENDORS)
 def vendor(request):
     return request.param

@@ -36,7 +36,15 @@ def test_cyclone_runs_on_the_systems_library_with_no_compiler(monkeypatch):
 
 
 def test_installations_at_once_leave_one_whole_binding_which_is_then_kept(tmp_path, monkeypatch):
-    monkeypatch.delenv("DDSQ_BINDINGS", raising=False)
+    _, built = libraries.find_fastdds(os.environ["DDSQ_BINDINGS"], may_build=True)
+    compiler = tmp_path / "compiler"  # which gives what the real one gave, in two parts
+    compiler.write_text(f"""#!/bin/sh
+        for output; do :; done
+        head -c 1000 '{built}' >"$output"; sleep 0.5; tail -c +1001 '{built}' >>"$output"
+    """)
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+    monkeypatch.delenv("DDSQ_BINDINGS")
     (cache := tmp_path / "a cache").mkdir()
     workload, environment = built_in_workloads()["fastdds"], {**os.environ, "cache": str(cache)}
     shell = ["sh", "-c", workload.installation(ENDPOINT)]

@@ -256,7 +256,8 @@ def subscribe(name, options, fault):
             time.sleep(SECOND)
         if sent_all and fault not in ("no_marker", "slow_end"):
             continue
-        sending = fault != "hang" and (ended or lock("pub_0", fcntl.F_OFD_GETLK))
+        # In this order, since the publisher may end between the two looks.
+        sending = fault != "hang" and (lock("pub_0", fcntl.F_OFD_GETLK) or state_of("pub_0") == "done")
         rate = full_rate if sending and not sent_all else 0
         total, rows = total + rate, rows + 1
         mean = (total - full_rate) // rows

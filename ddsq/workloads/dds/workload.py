@@ -71,7 +71,9 @@ class DdsWorkload(Workload):
         return installing.installation_shell(settings, self.name)
 
     def remedy(self, settings: EndpointSettings) -> str:
-        return f"{self.name} needs its DDS library there, and {settings.python} to be Python 3.9 or later"
+        return (
+            f"ddsq looked with {settings.python}, the endpoint's `python`, which must be version 3.9 or later"
+        )
 
     def participants(self, order: Order) -> list[Participant]:
         topics = topic_plans(self.name, order.test.configuration)
