@@ -57,6 +57,7 @@ def serve_flower(ledger: Ledger, listener: Listener, profile_files: ProfileFiles
     urls.handlers[:0] = [*pages.routes(), (r"/metrics", _PrivateMetrics)]
     logging.getLogger("tornado.access").setLevel(logging.ERROR)
     logging.getLogger("tornado.general").setLevel(logging.ERROR)  # it warns of every failed TLS handshake
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # and whenever no worker is running
     loader = _Templates(urls.settings["template_path"])
     flower = Flower(capp=celery_app(ledger.url), options=options, template_loader=loader, **urls.settings)
     HTTPServer(flower, ssl_options=listener.tls).add_sockets(listener.sockets)
@@ -76,6 +77,7 @@ def serve_flower(ledger: Ledger, listener: Listener, profile_files: ProfileFiles
     try:
         flower.start()
     finally:
+        logging.getLogger("flower.events").disabled = True  # the local stack's Redis is about to end too
         pages.downloads.stop()
         pages.follower.stop()
     flower.executor.shutdown(cancel_futures=True)  # its threads would wait for ever once Redis has gone

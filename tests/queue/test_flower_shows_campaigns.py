@@ -1,4 +1,5 @@
 import os
+import re
 import urllib.error
 import urllib.request
 
@@ -14,7 +15,7 @@ LOGIN = {"username": "ddsq", "password": "made-for-this-test"}
 MARKUP = "<img src=x onerror=document.write('broken')>"
 
 
-def test_flower_shows_the_running_test_and_the_campaigns_behind_one_login(lab, cluster, tmp_path):
+def test_flower_shows_the_running_test_and_the_campaigns_behind_one_login(lab, cluster):
     port = free_port()
     cluster.start_ddsq("flower", "flower", "--port", port, DDSQ_FLOWER_LOGIN=":".join(LOGIN.values()))
     cluster.start_testbed(lab.testbed_file())
@@ -34,19 +35,19 @@ def test_flower_shows_the_running_test_and_the_campaigns_behind_one_login(lab, c
             lambda: page.goto(f"{site}/tasks", wait_until="networkidle") and line in page.inner_text("body")
         )
         assert "ddsq.run_test" in page.text_content("body")
-        page.screenshot(path=tmp_path / "tasks.png")
         page.click("text=Campaigns")
         sweep, queued = (page.locator(f"[data-campaign={name}]") for name in ("sweep", "next"))
         expect(sweep).to_contain_text("0 done, 0 failed, 200 remaining, about 1 d")
         expect(sweep).to_contain_text(f"1 of 200: {test}, measuring")
         expect(sweep).to_contain_text("pi2 ok")
         expect(queued).to_contain_text("the testbed is busy with sweep")
+        expect(queued).to_contain_text(re.compile(r"2 remaining, about 1 d.*; it waits about 1 d"))
         expect(queued).to_contain_text(MARKUP)
 
         lab.standin.go_wrong({100: "crash"})
         cluster.ledger.campaigns.set_state("sweep", "cancelled")
         expect(queued).to_contain_text("given up", timeout=60_000)  # with no reload
-        page.screenshot(path=tmp_path / "campaigns.png")
+        expect(sweep.locator("[data-state]")).to_have_text("cancelled")
         worker = f"testbed.lab-{cluster.processes['pi'].pid}@{os.uname().nodename}"
         for path in ("/broker", "/workers", f"/worker/{worker}", "/api/workers?refresh=1"):
             page.goto(site + path)

@@ -5,6 +5,7 @@ Nothing is read, and pandas is not imported, until somebody looks: Flower may sh
 
 import asyncio
 import functools
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ MOST_FOLLOWED = 8
 #: After working out a view of a running campaign, wait this many times as long before doing so again.
 REST_FACTOR, LONGEST_REST_SEC = 10, 20
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class ViewRequest(NamedTuple):
@@ -109,14 +111,16 @@ class Follower:
     def _look(self, status: Status, request: ViewRequest, known: Glance) -> Glance:
         from ddsq.queue.page.views import results_view
 
+        started = time.thread_time()
         try:
-            started = time.thread_time()
             results = self.results(status)
-        except DdsqError as error:
+            if not results or (known.view and known.view.results is results):
+                return Glance(known.view if results else None)
+            view = results_view(results, request)
+        except Exception as error:  # whatever is wrong with the results, the page still shows every status
+            if not isinstance(error, DdsqError) and str(error) != known.trouble:
+                log.exception("cannot show the results of %s", status.name)
             return Glance(known.view, str(error))
-        if not results or (known.view and known.view.results is results):
-            return Glance(known.view if results else None)
-        view = results_view(results, request)
         rest_sec = min(LONGEST_REST_SEC, REST_FACTOR * (time.thread_time() - started))
         return Glance(view, rest_until=time.monotonic() + rest_sec)
 

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -59,6 +60,14 @@ def address(*steps: str, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
+def moment(recorded: str) -> str:
+    """Such as `2026-03-14 22:00:05 UTC`. An imported table may have any text there."""
+    try:
+        return datetime.fromisoformat(recorded).strftime("%Y-%m-%d %H:%M:%S %Z")
+    except ValueError:
+        return recorded
+
+
 class _Handler(BaseHandler):
     def initialize(self, pages: CampaignPages) -> None:
         self.pages, self.follower = pages, pages.follower
@@ -76,7 +85,7 @@ class _Handler(BaseHandler):
         raise NotImplementedError
 
     def show(self, template: str, **values: Any) -> None:
-        self.render(f"ddsq/{template}", address=address, span=span, counted=counted, **values)
+        self.render(f"ddsq/{template}", address=address, span=span, moment=moment, counted=counted, **values)
 
     def status_of(self, name: str) -> Status:
         if name not in self.follower.ledger.campaigns.names():

@@ -14,7 +14,7 @@ from ddsq.queue.status import Status
 from ddsq.search.tuning.record import TuningRecord, load_tuning
 from ddsq.spec.declarations import Declarations, across_workloads
 from ddsq.spec.frames import varying
-from ddsq.spec.metrics import SINGLE, Statistic
+from ddsq.spec.metrics import SINGLE, Metric, Statistic
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.requirements import Requirement, delivery_requirements, parse_columns
 from ddsq.spec.verdicts import Verdict, verdicts
@@ -23,12 +23,10 @@ from ddsq.store.columns import EXCLUDED, FAILED
 from ddsq.store.exclusions import excluded_members, exclusion_ids, failure_key
 from ddsq.store.history import describe_run, with_columns
 from ddsq.store.part_rows import read_rows
-from ddsq.store.records import failed_ids, failures_folder
-from ddsq.store.run import run_from_record
+from ddsq.store.records import failed_ids, load_failure
 from ddsq.store.store import Store
 
 HEADLINES = 4
-_LATENCY_STATISTICS = ("99", "50", "mean", "max")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,13 +100,22 @@ def _asked_for(campaign: Campaign) -> list[Statistic]:
     return list({each.column: each for each in columns if isinstance(each, Statistic)}.values())
 
 
+def _shown_statistics(metric: Metric) -> tuple[str, ...]:
+    if not metric.distribution:
+        return (SINGLE,)
+    if metric.kind == "latency":
+        return ("mean", "50", "99", "max")
+    if metric.kind in ("loss", "delivery"):
+        return () if metric.summed else ("mean",)
+    return ("max",) if metric.cumulative else ("mean",)
+
+
 def _left_out(declarations: schema.ByWorkload, wanted: Collection[str]) -> set[str]:
     """Most of a row is statistics that the page never shows."""
     columns = {"environment"}
     for each in declarations.values():
         for column, statistic in each.statistics.items():
-            shown = _LATENCY_STATISTICS if statistic.metric.kind == "latency" else ("mean",)
-            if statistic.name not in (SINGLE, *shown) and column not in wanted:
+            if statistic.name not in _shown_statistics(statistic.metric) and column not in wanted:
                 columns.add(column)
     return columns
 
@@ -153,9 +160,7 @@ class ResultsReader:
     def _read_failures(self, store: Store, name: str, keys: list[tuple[str, str]]) -> None:
         found = {key: self._failures[key] for key in keys if key in self._failures}
         for key in keys:
-            path = f"{failures_folder(name)}/{key[0]}.json"
-            if key not in found and (record := store.read_json(path)):
-                run = run_from_record(record, store.where(path))
+            if key not in found and (run := load_failure(store, name, key[0])):
                 found[key] = describe_run(run) | {"notes": run.failure, "environment": "{}"}
         self._failures = found
 

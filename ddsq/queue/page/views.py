@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ddsq.queue.page.following import ViewRequest
 
 IN_ORDER = "-"
-_CIRCUMSTANCES = {"measured_at": "measured", "testbed": "testbed", "workload_version": "version"}
+_CIRCUMSTANCES = {"testbed": "testbed", "workload_version": "version"}
 
 
 class ResultsView(NamedTuple):
@@ -36,6 +36,7 @@ class ResultsView(NamedTuple):
 class OneTest(NamedTuple):
     id: str
     outcome: str
+    measured_at: str  #: empty if it was not recorded
     failure: str
     notes: list[str]
     saturated: bool
@@ -122,6 +123,7 @@ def one_test(store: Store, results: CampaignResults, test: str) -> OneTest:
     return OneTest(
         test,
         results.outcomes.iloc[position],
+        "" if is_unset(row["measured_at"]) else row["measured_at"],
         row["notes"] if row[FAILED] else "",
         notes,
         bool(results.saturated[position]),

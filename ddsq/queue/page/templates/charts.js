@@ -18,8 +18,8 @@ function readOut(event) {
   const plot = event.target.closest?.(".plot");
   const dot = plot && nearestDot(plot, event);
   if (!dot) return;
-  plot.querySelector(".pointed")?.classList.remove("pointed");
-  dot.classList.add("pointed");
+  plot.querySelector("[data-pointed]")?.removeAttribute("data-pointed");
+  dot.toggleAttribute("data-pointed");
   const label = document.createElement(dot.dataset.href ? "a" : "span");
   label.textContent = dot.textContent;
   if (dot.dataset.href) label.href = dot.dataset.href;

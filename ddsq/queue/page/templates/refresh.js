@@ -21,7 +21,7 @@ function keyedChildren(parent) {
 
 function updateAttributes(shown, fresh) {
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open") continue;
+    if (name === "open" || name === "data-pointed") continue; // the reader's own
     if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
     else if (shown.getAttribute(name) !== fresh.getAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
   }
@@ -66,11 +66,16 @@ async function refresh() {
   }
   setTimeout(refresh, REFRESH_MS);
   const fresh = page?.getElementById("campaigns");
-  if (fresh) {
+  const trouble = page?.getElementById("trouble")?.textContent;
+  const isStale = !fresh || Boolean(trouble && live.querySelector("[data-campaign]"));
+  if (!isStale) {
     update(live, fresh, "closed" in fresh.dataset);
     document.title = page.title;
   }
-  document.getElementById("stale").hidden = Boolean(fresh) || "closed" in live.dataset;
+  const why = document.getElementById("why-stale");
+  const reason = trouble ?? "Flower does not answer";
+  if (why.textContent !== reason) why.textContent = reason;
+  document.getElementById("stale").hidden = !isStale || "closed" in live.dataset;
 }
 
 live.addEventListener("change", (event) => event.target.form?.requestSubmit());
