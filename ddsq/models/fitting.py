@@ -1,6 +1,7 @@
 """From a frame of results to a Model with intervals, in memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,8 @@ def fit_model(
         learnt.spread,
         (thin & np.isfinite(judged)).sum(axis=0) / np.isfinite(judged).sum(axis=0),
     )
+    if scale.as_odds:  # a share that always sat at its bound can still leave it under a heavier load
+        calibration = replace(calibration, variation=1.0)
     telling, absent = absences(declared, names, rows)
     record = {
         "rows": len(frame),

@@ -42,6 +42,9 @@ class Calibration:
     share: np.ndarray  #: (statistics,)
     quantiles: np.ndarray  #: (LEVELS, statistics), ascending, with 0 in the middle
     thin: np.ndarray  #: (statistics,): the share of the results that rest on too few samples
+    widest: (
+        np.ndarray
+    )  #: (statistics,): the most that a reach can be inside the range, however few the results
     variation: float  #: from 0 to 1: a metric that hardly varied is not expected to leap outside the range
 
     @classmethod
@@ -52,22 +55,23 @@ class Calibration:
         has_zeros = (measured == 0).any(axis=0)
         floor, share = log_floor(measured) * np.where(has_zeros, 1, ROUNDING), ZERO_SHARE * has_zeros
         cushion = floor + share * held_out
-        errors = np.log((measured + cushion) / (held_out + cushion)) / spread
+        misses, logs = np.log((measured + cushion) / (held_out + cushion)), np.log(measured + cushion)
+        errors, span = misses / spread, np.nanmax(logs, axis=0) - np.nanmin(logs, axis=0)
+        widest = np.maximum(1.5 * np.nanmax(np.abs(misses), axis=0), span / 2)
         side = np.sign(TAILS)[:, None]
         size = np.maximum(side * np.nanquantile(errors, LEVELS, axis=0, method="weibull"), 0)
         unseen = np.minimum(LEVELS, 1 - LEVELS)[:, None] * (np.isfinite(errors).sum(axis=0) + 1) < 1
         usual = np.nanquantile(np.abs(errors), 0.9, axis=0)
         size = np.maximum(size, np.abs(TAILS)[:, None] * (unseen * usual + ROUNDING**2))
         variation = np.nanstd(np.log(measured[:, 0] + log_floor(measured)[0]))
-        return cls(floor, share, side * size, thin, float(np.clip(2 * variation, 0.05, 1)))
+        return cls(floor, share, side * size, thin, widest, float(np.clip(2 * variation, 0.05, 1)))
 
     def reach(self, column: int, spread: np.ndarray, drift: Reach) -> Reach:
         """`drift` is what leaving the training range adds."""
         doubt, sides = float(THIN_DOUBT * self.thin[column]) ** 2, []
         for quantile, widening in zip(self.quantiles[[LOW, HIGH], column].tolist(), drift, strict=True):
-            sides.append(
-                np.sqrt(np.square(quantile * spread) + np.square(self.variation * widening) + (doubt + 1e-30))
-            )
+            inside = np.minimum(abs(quantile) * spread, float(self.widest[column]))
+            sides.append(np.sqrt(inside**2 + (self.variation * widening) ** 2 + (doubt + 1e-30)))
         return Reach(*sides)
 
     def interval(self, column: int, value: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
