@@ -1,5 +1,6 @@
 """`ddsq compare`."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,6 +61,9 @@ def _print(comparison: "Comparison") -> None:
     rows += [(*_cells(change), "") for change in comparison.others]
     if rows:
         print_table(["result", "where", "configurations", "change (90% interval)", "gate"], rows)
+    for gate, movers in groupby(comparison.movers, lambda mover: mover.gate):
+        title = f"{gate.statistic.column} {'rose' if gate.direction > 0 else 'fell'} most in (each alone may be noise):"
+        print(title, *(mover.text for mover in movers), sep="\n  ")
     if comparison.broken:
         print("Worked before, and now fails:", *comparison.broken[:BROKEN_SHOWN], sep="\n  ")
         if len(comparison.broken) > BROKEN_SHOWN:
@@ -100,6 +104,15 @@ def _as_record(comparison: "Comparison") -> dict[str, Any]:
             {"gate": each.gate.text, "finding": each.finding, **record(each)} for each in comparison.gates
         ],
         "others": list(map(record, comparison.others)),
+        "movers": [
+            {
+                "column": each.gate.statistic.column,
+                "configuration": each.configuration,
+                "old": each.old,
+                "new": each.new,
+            }
+            for each in comparison.movers
+        ],
         "broken": comparison.broken,
         "environment": [each._asdict() for each in comparison.environment],
     }

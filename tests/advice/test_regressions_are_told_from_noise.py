@@ -10,7 +10,7 @@ from benchmarks import comparing
 from ddsq.cli.main import app
 from ddsq.errors import InputError
 from ddsq.store.records import save_campaign
-from tests.support.advice import CAMPAIGN, POOL, measure, true_p99
+from tests.support.advice import CAMPAIGN, POOL, measure, set_of, true_p99
 
 TESTS, GATE = POOL[40:70], "p99>+10%"
 
@@ -78,6 +78,45 @@ def test_what_cannot_be_told_is_not_a_pass(store, tests, factor, columns, cause)
     assert cause in done.stdout
 
 
+def test_a_scattered_fifth_that_doubled_is_caught_despite_a_wild_fall(store):
+    factor = np.ones(len(TESTS))
+    factor[::5], factor[[1, 2]] = 2, 0.1
+    measure(store, TESTS, "old")
+    again(store, factor)
+    found = ddsq.compare("old", "new", GATE)
+    assert found.finding == "regression"
+    named = found.configurations.take(found.gates[1].members)
+    assert set_of(named) == set_of(TESTS[::5])
+
+
+def test_what_moved_most_is_named_in_a_pass_too(store):
+    measure(store, TESTS, "old")
+    again(store, [3] + [1] * 29)
+    done = command("--fail-if", GATE, "--json")
+    first = json.loads(done.stdout)["movers"][0]
+    assert done.exit_code == 0
+    assert first["old"] == pytest.approx(true_p99(TESTS).iloc[0], rel=0.1)
+    assert first["new"] == pytest.approx(3 * first["old"], rel=0.15)
+    assert first["configuration"] in command().stdout
+
+
+@pytest.mark.parametrize(
+    ("failing", "times", "finding"), [(1, 1, "pass"), (1, 3, "regression"), (30, 1, "regression")]
+)
+def test_repeats_that_now_fail_are_not_hidden_by_those_that_work(store, failing, times, finding):
+    for name in ("old", "old", "new", "new"):
+        measure(store, TESTS, name)
+    for _ in range(times):
+        measure(store, TESTS[:failing], "new", works=False)
+    assert ddsq.compare("old", "new", GATE).finding == finding
+
+
+def test_a_result_that_vanished_is_noticed_with_no_gate(store):
+    measure(store, TESTS, "old")
+    again(store, [np.nan] + [1] * 29)
+    assert len(ddsq.compare("old", "new").broken) == 1
+
+
 def test_a_campaign_that_was_cut_short_is_not_a_pass(store):
     measure(store, TESTS, "old")
     again(store, 1, TESTS[:20])
@@ -108,4 +147,5 @@ def test_a_gate_may_be_a_fall_or_an_amount(store):
 def test_the_papers_repeats_seldom_alarm_and_a_rise_is_caught(reference):
     found = comparing.shares(*comparing.twice_measured(), draws=20)
     assert found["alarm"] + found["unsure"] <= 0.05
+    assert found["scattered"] >= 0.6
     assert min(found["rise"], found["region"], found["plain"]) >= 0.9

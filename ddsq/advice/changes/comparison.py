@@ -10,7 +10,8 @@ import pandas as pd
 from ddsq.advice.changes.estimates import Estimate, Paired, estimate, moved_alone
 from ddsq.advice.changes.gates import Gate, parse_gates, watched
 from ddsq.advice.changes.pairing import Difference, Pairs
-from ddsq.advice.changes.regions import VERY_RARE, risen_region, scattered_rise
+from ddsq.advice.changes.regions import VERY_RARE, risen_region
+from ddsq.advice.changes.scattered import scattered_rise
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import in_use, to_configurations, varying
 from ddsq.spec.units import counted
@@ -18,6 +19,7 @@ from ddsq.store.selection import Selection
 
 #: To pass, this share of the smaller dataset's configurations must be in both, with results.
 LEAST_OVERLAP = 0.5
+MOVERS_NAMED = 5
 
 
 class GateResult(StrEnum):
@@ -55,6 +57,24 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Mover:
+    """One of the configurations that moved furthest towards a regression. By itself, that may be noise."""
+
+    gate: Gate
+    configuration: str
+    old: float  #: the median of its runs
+    new: float
+    change: float
+
+    @property
+    def text(self) -> str:
+        shown = self.gate.statistic.metric.format
+        return (
+            f"{self.configuration}: {shown(self.old)} to {shown(self.new)} ({self.gate.format(self.change)})"
+        )
+
+
+@dataclass(frozen=True)
 class Comparison:
     old: str
     new: str
@@ -65,6 +85,7 @@ class Comparison:
     new_count: int
     gates: list[Change]  #: for what the user named
     others: list[Change]  #: for information
+    movers: list[Mover]  #: for each gate, or with none for the result that moved most; furthest first
     broken: list[str]  #: the configurations that worked and now fail
     doubts: list[str]  #: why the whole cannot be a pass
     environment: list[Difference]
@@ -103,7 +124,7 @@ def compare_selections(
     ]
     named = {gate.statistic.column for gate in gates}
     others = watched(pairs.declarations, [column for column in in_both if column not in named])
-    broken = pairs.broken([gate.statistic for gate in gates])
+    broken = pairs.broken([gate.statistic for gate in gates or others])
     table = pairs.configurations[in_use(pairs.declarations, pairs.configurations)].assign(broken=broken)
     for gate in (*gates, *others):
         for side, values in zip(("old", "new"), pairs.values(gate.statistic), strict=True):
@@ -118,10 +139,28 @@ def compare_selections(
         pairs.new_count,
         gates=[change for gate in gates for change in _changes(pairs, gate)],
         others=[change for gate in others for change in _changes(pairs, gate)],
+        movers=_all_movers(pairs, gates, others, table),
         broken=_described(pairs, np.flatnonzero(broken)),
         doubts=list(doubts),
         environment=pairs.environment,
     )
+
+
+def _all_movers(pairs: Pairs, gates: list[Gate], others: list[Gate], table: pd.DataFrame) -> list[Mover]:
+    if gates:
+        return [mover for gate in gates for mover in _movers(pairs, gate, table)]
+    by_result = filter(None, (_movers(pairs, gate, table) for gate in others))
+    return max(by_result, key=lambda movers: abs(movers[0].change) / movers[0].gate.limit, default=[])
+
+
+def _movers(pairs: Pairs, gate: Gate, table: pd.DataFrame) -> list[Mover]:
+    usable, paired = pairs.paired(gate)
+    furthest = np.argsort(-paired.changes, kind="stable")[:MOVERS_NAMED]
+    furthest = furthest[paired.changes[furthest] > 0]
+    members = np.flatnonzero(usable)[furthest]
+    old, new = (table[f"{gate.statistic.column}_{side}"].take(members) for side in ("old", "new"))
+    rows = zip(_described(pairs, members), old, new, gate.direction * paired.changes[furthest], strict=True)
+    return [Mover(gate, *row) for row in rows]
 
 
 def _changes(pairs: Pairs, gate: Gate) -> list[Change]:
@@ -129,7 +168,7 @@ def _changes(pairs: Pairs, gate: Gate) -> list[Change]:
     usable, paired = pairs.paired(gate)
     members = np.flatnonzero(usable)
     if len(members) < max(1, LEAST_OVERLAP * len(pairs)):
-        why = f"only {len(members)} of {len(pairs)} have it on both sides, on enough samples"
+        why = f"only {len(members)} of {len(pairs)} have it on both sides, on enough samples" if pairs else ""
         if not len(members):
             return [Change(gate, "", [], Estimate(np.nan, -np.inf, np.inf), GateResult.CANNOT_TELL, why)]
     else:
@@ -152,14 +191,17 @@ def _risen(pairs: Pairs, members: np.ndarray, paired: Paired, limit: float) -> l
     """Regions that rose; or else scattered configurations. Each comes with its mask over `members`."""
     found, left = [], np.full(len(members), True)
     configurations = pairs.configurations.take(members)
-    while region := risen_region(pairs.parameters, configurations[left], paired.changes[left], limit):
+    together = scattered_rise(paired.changes, limit)
+    while region := risen_region(
+        pairs.parameters, configurations[left], paired.changes[left], limit, together.any() and not found
+    ):
         chosen = np.full(len(members), False)
         chosen[left] = region.members
         found.append((region.text, chosen))
         left &= ~chosen
     scattered = moved_alone(paired, 5 * VERY_RARE) & (paired.changes > limit)
     if not found:
-        scattered |= scattered_rise(paired.changes, limit)
+        scattered |= together
     if (scattered := scattered & left).any():
         described = _described(pairs, members[scattered])
         more = f", or {len(described) - 8} more" if len(described) > 8 else ""

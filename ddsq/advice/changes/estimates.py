@@ -56,6 +56,11 @@ def _median_interval(changes: np.ndarray) -> tuple[float, float]:
     return float(ordered[outside]), float(ordered[count - 1 - outside])
 
 
+def robust_spread(changes: np.ndarray) -> float:
+    """A standard deviation that a few wild values do not move."""
+    return float(1.48 * np.median(np.abs(changes - np.median(changes))))
+
+
 def moved_alone(paired: Paired, false_alarms: float) -> np.ndarray:
     """The configurations whose own repeats show a rise, at this rate of false alarms over all of them.
 

@@ -25,7 +25,8 @@ def junit_xml(comparison: Comparison) -> bytes:
     ]
     for change in comparison.gates:
         name = f"{change.gate.text} where {change.region}" if change.region else change.gate.text
-        cases.append((name, change.finding, change.text))
+        movers = [f"moved most: {each.text}" for each in comparison.movers if each.gate == change.gate]
+        cases.append((name, change.finding, "\n".join([change.text, *movers])))
     findings = [finding for _, finding, _ in cases]
     counts = {
         "tests": str(len(cases)),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from ddsq.advice.changes.estimates import Paired
 from ddsq.advice.changes.gates import Gate
@@ -22,6 +23,7 @@ from ddsq.store.versions import WORKLOAD_VERSION
 _CIRCUMSTANCES = ("testbed", "workload", "workload_version", "base_profile", "duration_sec", "latency_count")
 #: A fact that takes more values than this in one dataset, as a boot id does, says nothing of the setup.
 _MOST_VALUES = 3
+_BEYOND_CHANCE = 0.005
 _FLEETING = {"boot_id", "temperature_millicelsius", "start_temperature_millicelsius"}
 
 
@@ -68,17 +70,23 @@ class Pairs:
         return old, new
 
     def broken(self, statistics: list[Statistic]) -> np.ndarray:
-        """Where most old runs worked, and no new one does. A run must give a finite value of each statistic."""
-        found = (self._share(self.old, ~self.old["failed"]) > 0.5) & (
-            self._share(self.new, ~self.new["failed"]) == 0
-        )
+        """Where runs worked and now do not. To work, a run must give a finite value of each statistic."""
+        found = _stopped_working(*(self._share(rows, self._worked(rows)) for rows in (self.old, self.new)))
         for statistic in statistics:
             shares = []
             for rows in (self.old, self.new):
                 telling = rows[~is_withheld(statistic.metric, rows)]
                 shares.append(self._share(telling, np.isfinite(measured(telling, statistic.column))))
-            found |= (shares[0] > 0.5) & (shares[1] == 0)
+            found |= _stopped_working(*shares)
         return found
+
+    def _worked(self, rows: pd.DataFrame) -> np.ndarray:
+        """A run in which a subscriber got nothing did not."""
+        worked = ~rows["failed"].to_numpy(bool)
+        for metric in self.declarations.metrics:
+            if metric.delivery:
+                worked &= measured(rows, metric.delivery) != 0
+        return worked
 
     def _share(self, rows: pd.DataFrame, holds: pd.Series | np.ndarray) -> np.ndarray:
         shares = pd.Series(np.asarray(holds), rows.index).groupby(level=0).mean()
@@ -116,6 +124,18 @@ class Pairs:
             before["runs"].to_numpy(),
             after["runs"].to_numpy(),
         )
+
+
+def _stopped_working(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """From the share of each configuration's runs that worked.
+
+    Where only a few of the repeats fail, it must happen to more configurations than chance explains.
+    """
+    stopped = ((old > 0.5) & (new == 0)) | ((old == 1) & (new < 0.5))
+    worse, better = (new < old) & ~stopped, new > old
+    if worse.any() and bdtrc(worse.sum() - 1, worse.sum() + better.sum(), 0.5) <= _BEYOND_CHANCE:
+        stopped |= worse
+    return np.asarray(stopped)
 
 
 def _comparable(selection: Selection) -> Declarations:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
+from ddsq.advice.changes.estimates import robust_spread
 from ddsq.spec.frames import same, values_of
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.space import in_order
@@ -22,7 +22,9 @@ FINE_CUTS, COARSE_CUTS = 30, 4
 #: A rise counts for no more than this many times the limit, or the noise, so that one wild run makes no region.
 CLIP = 5
 #: How seldom chance may make a region stand out as much: if most of it rose by twice the limit, and otherwise.
-RARE, VERY_RARE = 0.04, 0.002
+RARE, VERY_RARE = 0.015, 0.002
+#: The same, once other evidence has shown that some configurations rose, and only their place is in doubt.
+UNCOMMON = 0.1
 
 
 class Region(NamedTuple):
@@ -31,34 +33,27 @@ class Region(NamedTuple):
 
 
 def risen_region(
-    parameters: Sequence[Parameter], configurations: pd.DataFrame, changes: np.ndarray, limit: float
+    parameters: Sequence[Parameter],
+    configurations: pd.DataFrame,
+    changes: np.ndarray,
+    limit: float,
+    some_rose: bool,
 ) -> Region | None:
     """The region whose median change exceeds `limit` and stands out beyond chance, if there is one."""
     first = list(_conditions(parameters, configurations, FINE_CUTS))
     if not first or len(changes) < 2 * SMALLEST_REGION or (changes > limit).sum() < SMALLEST_REGION / 2:
         return None
     second = [Region("", np.full(len(changes), True)), *_conditions(parameters, configurations, COARSE_CUTS)]
-    rises = np.clip(changes - np.median(changes), 0, CLIP * max(limit, _spread(changes)) or np.inf)
+    rises = np.clip(changes - np.median(changes), 0, CLIP * max(limit, robust_spread(changes)) or np.inf)
     scores, search = (rises - rises.mean()).astype(np.float32), _Search(first, second)
     height, region = search.highest(scores)
     if not region or np.median(changes[region.members]) <= limit:
         return None
     is_clear = np.quantile(changes[region.members], 0.25) > 2 * limit
-    return region if search.is_rare(scores, height, RARE if is_clear else VERY_RARE) else None
-
-
-def scattered_rise(changes: np.ndarray, limit: float) -> np.ndarray:
-    """Those that rose far, wherever they lie, if so few fell as far that it cannot be noise; else none."""
-    far = max(2 * limit, CLIP * _spread(changes))
-    rose, fell = changes > far, changes < -far
-    if not rose.any():
-        return rose
-    return rose & (bdtrc(rose.sum() - 1, rose.sum() + fell.sum(), 0.5) <= RARE / 2)
-
-
-def _spread(changes: np.ndarray) -> float:
-    """A robust standard deviation."""
-    return float(1.48 * np.median(np.abs(changes - np.median(changes))))
+    share = VERY_RARE
+    if is_clear:
+        share = UNCOMMON if some_rose else RARE
+    return region if search.is_rare(scores, height, share) else None
 
 
 def _conditions(parameters: Sequence[Parameter], configurations: pd.DataFrame, cuts: int) -> Iterator[Region]:
