@@ -19,13 +19,21 @@ from ddsq.tables.configurations import as_frame, ignored_columns, parse_configur
 from ddsq.tables.files import read_table
 
 
-def searched(selection: Selection, campaign: Campaign | None, question: Question) -> pd.DataFrame:
-    """A grid over the known space, and whatever was measured. Of several versions, only the newest unless asked."""
+def searched(
+    selection: Selection, campaign: Campaign | None, question: Question, fill_in: bool = False
+) -> pd.DataFrame:
+    """A grid over the known space, and whatever was measured. Of several versions, only the newest unless asked.
+
+    With `fill_in`, a parameter that is the objective also takes the values between those that the campaign lists.
+    """
     declarations, rows = selection
     space = known_space(declarations, campaign, rows)
     fine = next((each.subject for each in question.objectives if isinstance(each.subject, Parameter)), None)
     if fine and not (campaign and fine.name in campaign.space.axes):
         space = Space.of(declarations, {**space.axes, fine.name: measured_axis(fine, rows, fill_in=True)})
+    elif fine and fill_in and not isinstance(listed := space.axes[fine.name], range):
+        filled = measured_axis(fine, pd.DataFrame({fine.name: typed_column(fine, listed)}), fill_in=True)
+        space = Space.of(declarations, {**space.axes, fine.name: filled})
     space = limited(space, question.constraints, question.extrapolate)
     measured = rows[declarations.names]
     for constraint in question.constraints:
@@ -56,7 +64,7 @@ def offered(
     frame = parse_configurations(typed, declarations, source)
     if frame.empty:
         raise InputError(f"{source} has no rows, or no column that is a parameter")
-    notes = []
+    frame, notes = frame.drop_duplicates(), []
     for parameter in declarations.parameters:
         name = parameter.name
         if name in frame:
@@ -72,5 +80,4 @@ def offered(
             notes.append(
                 f"{source} has no column {name}, so it takes its default (columns not read: {unread})"
             )
-    distinct = [name for name in frame if frame[name].nunique(dropna=False) > 1] or None
-    return within(completed(declarations, frame), constraints).drop_duplicates(distinct), notes
+    return within(completed(declarations, frame), constraints), notes

@@ -9,6 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ddsq.advice.runs import Runs, lacks_evidence
+from ddsq.advice.ties import breaks_ties
 from ddsq.models.model import Forecast, Model
 from ddsq.models.working import chance_of_working, fit_classifier
 from ddsq.spec.metrics import Statistic
@@ -40,8 +41,11 @@ class Evidence:
         self.runs = Runs(self.candidates, selection.rows)
         self._measured = {each.column: self.runs.count([each]) > 0 for each in statistics}
         metrics = [name for name in models if any(each.metric.name == name for each in statistics)]
-        with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each metric
+        with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each model
+            pending = threads.submit(self._chance_of_evidence)
             self._forecasts = dict(zip(metrics, threads.map(self._forecast, metrics), strict=True))
+        #: That a run gives every value, on enough samples. A run that did not counts against its neighbours.
+        self.chance_of_evidence = pending.result()
         self._predicted_chances: dict[Requirement, np.ndarray] = {}
 
     def _forecast(self, metric: str) -> Forecast:
@@ -75,9 +79,7 @@ class Evidence:
         """The candidates whose runs, all together, are too short to prove anything."""
         return np.any([self.runs.samples(each) < each.fewest_samples for each in self.statistics], axis=0)
 
-    @cached_property
-    def chance_of_evidence(self) -> np.ndarray:
-        """That a run gives every value, on enough samples. A run that did not counts against its neighbours."""
+    def _chance_of_evidence(self) -> np.ndarray:
         declarations, rows = self.selection
         lacking = lacks_evidence(self.statistics, rows, declarations.names)
         if not lacking.any():
@@ -114,7 +116,8 @@ class Evidence:
         """
         count = len(self.candidates)
         extrapolated = np.zeros(count, bool)
-        outside = {name: self.models[name].extrapolated(self.candidates) for name in self._forecasts}
+        untied = breaks_ties(self.candidates, self.selection.rows)
+        outside = {name: self.models[name].extrapolated(self.candidates) | untied for name in self._forecasts}
         values: dict[str, np.ndarray] = {}
         for statistic in self.statistics:
             column, ends = statistic.column, np.full((3, count), np.nan)

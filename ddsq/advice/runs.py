@@ -44,10 +44,8 @@ class Runs:
 
     def __init__(self, candidates: pd.DataFrame, rows: pd.DataFrame) -> None:
         names = list(candidates.columns)
-        near = candidates
-        for name in sorted(names, key=lambda name: rows[name].nunique())[
-            -2:
-        ]:  # cheaper than merging millions
+        near, most_telling = candidates, sorted(names, key=lambda name: rows[name].nunique())[-2:]
+        for name in most_telling:  # cheaper than merging millions
             near = near[near[name].isin(rows[name].unique())]
         pairs = (
             rows[names]

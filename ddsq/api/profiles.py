@@ -48,4 +48,5 @@ def profile_of(configuration: Configuration, campaign: Campaign | None) -> Profi
     given = {key: value for key, value in configuration.items() if value is not None and key in own.names}
     complete = own.complete({**given, WORKLOAD.name: vendor.name})
     complete[WORKLOAD_VERSION.name] = configuration.get(WORKLOAD_VERSION.name)
-    return Profile(vendor.profile(complete, base.text if base and label else ""), vendor.name)
+    write = vendor.settings_profile if declared else vendor.profile  # a user's own program sets its own QoS
+    return Profile(write(complete, base.text if base and label else ""), vendor.name)

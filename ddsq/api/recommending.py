@@ -128,7 +128,7 @@ class Adviser:
             raise InputError(
                 f"{load} is a result; name a parameter, or use `ddsq recommend --maximise {load}`"
             )
-        return capacities(self._judge(question))
+        return capacities(self._judge(question, fill_in=True))
 
     def tradeoff(
         self, minimise: str | Sequence[str], maximise: str | Sequence[str], require: str | Sequence[str]
@@ -160,7 +160,7 @@ class Adviser:
         implied = [each for each in implied if self._rows.loc[paced, each.column].notna().any()]
         return replace(question, requirements=[*question.requirements, *implied])
 
-    def _judge(self, question: Question) -> Judgement:
+    def _judge(self, question: Question, fill_in: bool = False) -> Judgement:
         source, selection = self._source, self._source.selection
         for statistic in question.statistics:
             if self._rows[statistic.column].isna().all():
@@ -169,7 +169,7 @@ class Adviser:
                 )
         notes: list[str] = []
         if self._candidates is None:
-            frame = searched(selection, self.campaign, question)
+            frame = searched(selection, self.campaign, question, fill_in)
         else:
             frame, notes = offered(selection, self._candidates, question.constraints)
         models, trained = source.current(

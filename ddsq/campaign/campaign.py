@@ -38,13 +38,18 @@ def _plain_keys(table: Any) -> Any:
     return {plain(key): value for key, value in table.items()}
 
 
+def _distinct_workloads(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names:
+        raise InputError("name at least one workload")
+    return tuple(dict.fromkeys(names))
+
+
 Table = Annotated[dict[str, Any], BeforeValidator(_plain_keys)]
 Topic = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Workloads = Annotated[
     tuple[Name, ...],
-    Field(min_length=1),
     BeforeValidator(lambda value: [plain(name) for name in as_list(value)]),
-    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+    AfterValidator(_distinct_workloads),
 ]
 TestbedName = Annotated[Name, AfterValidator(lambda name: LOCAL if name.lower() == LOCAL else name)]
 

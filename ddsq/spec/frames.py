@@ -59,6 +59,7 @@ def completed(declarations: Declarations, frame: pd.DataFrame) -> pd.DataFrame:
             for each in declarations.parameters
         },
         index=frame.index,
+        copy=False,
     )
 
 

@@ -186,7 +186,8 @@ def merged_parameter(by_workload: Mapping[str, Parameter], everywhere: bool) -> 
         defaults |= version.workloads or {workload: version.default}
     if everywhere and len(set(defaults.values())) == 1:
         defaults = {}
-    return widest(versions).but(workloads=defaults)
+    merged = widest(versions)
+    return merged if merged.workloads == defaults else merged.but(workloads=defaults)
 
 
 def widest(versions: list[Parameter]) -> Parameter:

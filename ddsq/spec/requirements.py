@@ -9,7 +9,7 @@ from typing import Any
 
 from ddsq.errors import InputError, UnknownParameterError
 from ddsq.spec.declarations import Declarations, hint, in_topic, topics_of
-from ddsq.spec.metrics import SINGLE, STATISTICS, Statistic
+from ddsq.spec.metrics import SINGLE, STATISTICS, Metric, Statistic
 from ddsq.spec.names import plain_word
 from ddsq.spec.parameters import Parameter, Value
 from ddsq.spec.space import in_order
@@ -177,7 +177,7 @@ def _parsed(text: str, declarations: Declarations) -> list[Requirement | Constra
 
 def _requirement(statistic: Statistic, sign: str, value: str) -> Requirement:
     metric = statistic.metric
-    threshold = parse_number(value, metric.unit)
+    threshold = _number(value, metric)
     if metric.min is not None and threshold < metric.min:
         raise InputError(
             f"{metric.name} is never {'negative' if metric.min == 0 else f'below {metric.min:g}'}"
@@ -190,6 +190,17 @@ def _requirement(statistic: Statistic, sign: str, value: str) -> Requirement:
             raise InputError("a measurement is hardly ever exact; use <= or >=")
         sign = "<=" if threshold == metric.min else ">="
     return Requirement(text, statistic, sign, threshold)
+
+
+def _number(value: str, metric: Metric) -> float:
+    try:
+        return parse_number(value, metric.unit)
+    except InputError:
+        if metric.unit:
+            raise
+        raise InputError(
+            f"no unit is declared for {metric.name}, so give a bare number, not {value!r}"
+        ) from None
 
 
 def _constraint(parameter: Parameter, sign: str, value: str) -> Constraint:

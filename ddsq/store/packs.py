@@ -185,5 +185,5 @@ def _copy(packed: PackedStore, store: Store) -> None:
     """The parts go last, so that a row never lacks its raw output or its exclusion."""
     present = set(own_files(store, packed.name))
     for file in sorted(own_files(packed, packed.name), key=lambda file: file.kind is Kind.PART):
-        if file not in present:
+        if file not in present or file.kind is Kind.RECORD:  # the pack is the later, so its records are too
             store.write(file.path, packed.read(file.path))

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,8 @@ import ddsq
 from ddsq.advice.pareto import front
 from ddsq.cli.main import app
 from ddsq.errors import InputError
-from tests.support.advice import POOL, measure
+from ddsq.store.records import save_campaign
+from tests.support.advice import POOL, campaign_of, measure
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +30,44 @@ def test_each_choice_of_settings_gets_its_most_subscribers():
     assert ddsq.capacity("lab", "sub_count", "p99<=1us").attrs["blocking"]
     with pytest.raises(InputError, match="is a result"):
         ddsq.capacity("lab", "p99", require)
+
+
+def test_capacity_lies_between_the_values_that_a_campaign_lists(store):
+    save_campaign(
+        store,
+        campaign_of(
+            datalen_bytes="1KB",
+            pub_count=3,
+            sub_count=[1, 4, 12],
+            multicast=0,
+            reliability=[0, 1],
+            durability=[0, 1, 2, 3],
+        ),
+        24,
+    )
+    require = [
+        "p99<=20ms",
+        "datalen_bytes=1KB",
+        "pub_count=3",
+        "reliability=1",
+        "multicast=0",
+        "durability=0",
+    ]
+    assert ddsq.capacity("lab", "sub_count", require)["sub_count"].tolist() == [6]
+    with pytest.raises(InputError, match="only rate_hz=saturating is known"):
+        ddsq.capacity("lab", "rate_hz", require)
+
+
+def test_a_combination_that_a_table_rules_out_is_not_recommended():
+    rows = [
+        (*np.eye(3, dtype=int)[mode], size, (3 + mode) * size) for mode in range(3) for size in range(1, 7)
+    ]
+    table = pd.DataFrame(rows, columns=["fast", "fair", "slow", "size", "delay"])
+    ddsq.import_results(table, "modes", parameters=list(table.columns[:4]), metrics=["delay"])
+    found = ddsq.recommend("modes", minimise="delay")
+    assert len(found) and (found["fast"] + found["fair"] + found["slow"] == 1).all()
+    with pytest.raises(InputError, match="no unit is declared for delay"):
+        ddsq.recommend("modes", "delay<=5ms")
 
 
 def test_the_front_trades_latency_for_throughput():
