@@ -55,9 +55,10 @@ def strike(faults, plan, lab, cluster, tests, draw):
     for number, kind in enumerate(plan):
         due = number * 0.95 * tests / len(plan)
         until(lambda: sum(status.done for status in statuses()) >= due or is_over(), 300, 0.1)  # noqa: B023
-        if until(lambda: [is_over()])[0]:
+        cluster.await_redis()
+        if is_over():
             break
-        memory.append(max(cluster.resident_mb(name) for name in WORKERS))
+        memory += [cluster.resident_mb(name) for name in WORKERS]
         time.sleep(draw.uniform(0, 0.1 * cluster.lease_sec))
         getattr(faults, kind)()
         ended, before = time.monotonic(), started()
@@ -120,9 +121,7 @@ def soak(lab, cluster, link, options):
     )
     struck, started = sum(map(len, waits.values())), len(lab.standin.lengths_started())
     print(f"Tests {done}, {struck} faults, {started} runs started:", problems)
-    print(
-        f"Largest testbed worker, both processes' resident memory: {min(memory):.0f} to {max(memory):.0f} MB"
-    )
+    print(f"Largest testbed worker, both processes' resident memory: {max(memory):.0f} MB")
     assert not any(problems.values())
 
 

@@ -32,7 +32,24 @@ from ddsq.queue.upgrade import tell_older_worker
 from ddsq.spec.names import checked_name
 from ddsq.spec.tests import Test
 
-__all__ = ["forget_campaign", "logs", "measure_now", "queue_missing", "rename_campaign", "retry"]
+__all__ = [
+    "Outline",
+    "cancel",
+    "forget_campaign",
+    "logs",
+    "measure_now",
+    "open_campaign",
+    "pause",
+    "queue_missing",
+    "rename_campaign",
+    "resume",
+    "retry",
+    "services_kept",
+    "status",
+    "submit",
+    "wait",
+    "watch",
+]
 
 Watcher = Callable[[Status], None]
 log = logging.getLogger(__name__)

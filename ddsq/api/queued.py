@@ -22,7 +22,7 @@ from ddsq.spec.tests import parse_autoperf_name
 from ddsq.store import records
 from ddsq.store.ended import ended_tests
 from ddsq.store.run import Run, unpack_run
-from ddsq.store.runs import read_run, runs_folder
+from ddsq.store.run_results import read_run, runs_folder
 
 log = logging.getLogger(__name__)
 
@@ -168,6 +168,14 @@ def queue_missing(name: str) -> Status:
             raise QueueError(f"{name} was only imported, so it has no testbed to measure on")
         enqueue(ledger, store, campaign, purpose="restore")
         return read_status(ledger, name)
+
+
+def refuse_if_running(name: str) -> None:
+    """Raises QueueError while a campaign is being measured, stored or trained. Changes nothing."""
+    deployment = Deployment()
+    if not deployment.stack or deployment.stack.exists:
+        with deployment:
+            _refuse_if_running(deployment.ledger, checked_name(name))
 
 
 def forget_campaign(name: str) -> None:

@@ -122,6 +122,8 @@ def _queued_line(status: "Status") -> list[str]:
     queued = f"Queued {counted(status.remaining, 'test')}"
     if status.done or status.failed:
         ended = f"{status.done:,} done and {status.failed:,} failed before"
+        if not status.remaining:
+            return [f"{queued}; {ended}. To measure them anew, pass --name with another name."]
         return [f"{queued}, about {span(status.seconds_left)}; {ended}."]
     return [f"{queued}."]
 

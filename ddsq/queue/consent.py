@@ -30,7 +30,7 @@ def require_consent(path: Path) -> None:
             return
     raise InputError(
         f"{path} can run shell commands, and you have not agreed to it as it now is. Read it, and if you "
-        f"trust it, pass --testbed {path} to `ddsq submit` once"
+        f"trust it, pass --testbed {path} to `submit` or `tune` once"
     )
 
 

@@ -14,8 +14,8 @@ from ddsq.store.checks import DamagedFileError
 from ddsq.store.datasets import has_dataset
 from ddsq.store.ended import ended_tests
 from ddsq.store.records import save_attempt, save_campaign, save_error, save_failure
-from ddsq.store.run import read_manifest, unpack_run
-from ddsq.store.runs import add_run
+from ddsq.store.run import read_manifest
+from ddsq.store.run_results import add_run, summarise_run
 from ddsq.store.store import Store
 
 
@@ -47,22 +47,23 @@ def summarise(ledger: Ledger, store: Store, name: str, test: str, token: str, re
             save_failure(store, run, packed)
         else:
             add_run(store, packed)
-    except InputError as error:
-        _reject(ledger, store, f"its output cannot be summarised: {error}", *key)
-    except DamagedFileError as error:
-        if not _is_damaged(packed):
-            raise
-        ledger.runs.run_again(key, str(error).partition(";")[0], attempts=0)
+    except (InputError, DamagedFileError) as error:
+        if _is_readable(packed):
+            raise  # the dataset is at fault, and the run waits until that is mended
+        if isinstance(error, DamagedFileError):
+            ledger.runs.run_again(key, "its run was damaged on the way to the store", attempts=0)
+        else:
+            _reject(ledger, store, f"its output cannot be summarised: {error}", *key)
     else:
         ledger.runs.stored(key, run.failure)
 
 
-def _is_damaged(packed: bytes) -> bool:
+def _is_readable(packed: bytes) -> bool:
     try:
-        unpack_run(packed)
-    except DamagedFileError:
-        return True
-    return False
+        summarise_run(packed)
+    except (InputError, DamagedFileError):
+        return False
+    return True
 
 
 def _reject(

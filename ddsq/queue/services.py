@@ -17,7 +17,13 @@ from typing import TextIO
 from ddsq.errors import QueueError
 
 RESTART_SEC, PROVEN_AFTER_SEC, MOST_FALSE_STARTS = 0.5, 10, 3
-_UNTIL_UNUSED = 'setpriv --pdeathsig KILL flock --exclusive "$0" --command "kill $$" & exec "$@"'
+STOP_TIMEOUT_SEC = 10
+#: Becomes the service. The waiting part dies with it, and so never signals another process of the same id.
+_UNTIL_UNUSED = f"""
+tied='setpriv --pdeathsig KILL'
+$tied flock --exclusive --no-fork "$0" sh -c "kill $$; $tied sleep {STOP_TIMEOUT_SEC}; kill -KILL 0" &
+exec "$@"
+"""
 
 
 class Service:

@@ -18,7 +18,7 @@ from ddsq.store.run import Run, read_manifest
 
 _RUN_FILE = re.compile(r"([^@]+)@([^@]+)@(\w+)(\.retried)?\.zip")
 _WORK_PREFIX = ".work-"
-_LATEST = 20
+_LATEST = 3
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +50,7 @@ class Spool:
         found = (RunKey(match[1], match[2], match[3], bool(match[4])) for match in matches if match)
         return sorted(found, key=lambda key: key.token)
 
-    def deliver_all(self, stopping: Callable[[], bool] = bool) -> None:
+    def deliver_all(self, stopping: Callable[[], bool] = lambda: False) -> None:
         """On a slow link this takes long, so no test waits for it."""
         unknown = set()
         for key in self.keys():
@@ -61,7 +61,7 @@ class Spool:
                 if step is DeliveryStep.UNKNOWN:
                     unknown.add(key.campaign)
 
-    def deliver(self, key: RunKey, stopping: Callable[[], bool] = bool) -> DeliveryStep:
+    def deliver(self, key: RunKey, stopping: Callable[[], bool] = lambda: False) -> DeliveryStep:
         """Take the run as far as it can go now, and return its next step."""
         step = self.offer(key)
         if step is not DeliveryStep.UPLOAD:
@@ -70,15 +70,12 @@ class Spool:
             self.ledger.runs.upload(key, packed, stopping)
         return DeliveryStep.WAIT
 
-    def offer_runs_of(self, campaign: str, test_id: str) -> None:
-        """Any that may be of this test, whose name can be that of an older run with a digest added."""
-        for key in self.keys():
-            if key.campaign == campaign and test_id.startswith(key.test.rpartition(".")[0]):
+    def offer_latest(self, test_id: str = "") -> None:
+        """The last few runs, and any that may be of this test: its name can be an older one with a digest added."""
+        keys = self.keys()
+        for key in keys:
+            if key in keys[-_LATEST:] or test_id.startswith(key.test.rpartition(".")[0]):
                 self.offer(key)
-
-    def offer_latest(self) -> None:
-        for key in self.keys()[-_LATEST:]:
-            self.offer(key)
 
     def offer(self, key: RunKey) -> DeliveryStep:
         """Tell the ledger of the run, which is quick whatever its size, and return its next step."""

@@ -21,10 +21,9 @@ from ddsq.errors import QueueError, StoreError
 from ddsq.files import try_lock, write_whole
 from ddsq.queue.ledger import Ledger
 from ddsq.queue.ledger.workers import CPU_QUEUE, testbed_queue
-from ddsq.queue.services import Service
+from ddsq.queue.services import STOP_TIMEOUT_SEC, Service
 
 START_TIMEOUT_SEC = 60
-STOP_TIMEOUT_SEC = 10
 FLOWER_PORT = 5555
 REDIS, FLOWER = "redis", "flower"
 #: What Redis and Valkey say of an append-only log that they cannot load.

@@ -110,7 +110,7 @@ class TestbedWorker(Worker):
     def _attempt(self, claim: Claim, lease: Lease) -> Release:
         checked = check_order(claim, self.workloads)
         with suppress(RedisAwayError):  # a run that an outage, a crash or a wipe kept from being offered
-            self.spool.offer_runs_of(claim.campaign, claim.test)
+            self.spool.offer_latest(claim.test)
         lease.confirm()
         with self._machine_lock(lease), self._room_for_run() as spool:
             folder = spool.work_folder(claim.token)

@@ -162,6 +162,8 @@ class Worker:
         try:
             return self.work(show)
         except (TaskFailedError, QueueError) as error:
+            if type(error) is QueueError:  # the heartbeats tell of Redis being away
+                log.warning("%s", error)
             show(str(error))
             raise TaskFailedError(str(error)) from None
         finally:

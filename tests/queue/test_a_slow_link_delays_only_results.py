@@ -1,10 +1,14 @@
 import os
+from pathlib import Path
 
 import pytest
 
+import ddsq
 from ddsq.queue.ledger import Ledger, connection
 from ddsq.queue.relay import RelayedStore, relaying
+from ddsq.queue.shared_store import register_store
 from tests.support.cluster import campaign_of
+from tests.support.output import simulated_table
 from tests.support.slow_link import SlowLink
 from tests.support.waiting import family, until
 
@@ -13,6 +17,14 @@ def noisy_testbed(lab, size, source):
     commands = {"publisher": f"head -c {size} {source} >&2", "subscriber": """echo '{"frames": 1}'"""}
     workloads = [{"name": "noisy", **commands, "metrics": [{"name": "frames"}]}]
     return lab.testbed_file(endpoint={"reboot": False}, workloads=workloads)
+
+
+def peak_mb(pid):
+    """Of the worker and its pool process together."""
+    lines = [
+        line for each in family(pid)[:2] for line in Path(f"/proc/{each.pid}/status").read_text().splitlines()
+    ]
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1000
 
 
 def submit_noisy(cluster, repeats):
@@ -36,10 +48,7 @@ def test_the_testbed_worker_stays_small_whatever_a_test_prints(lab, cluster):
     submit_noisy(cluster, repeats=1)
     until(lambda: cluster.ledger.redis.hlen(f"{connection.PREFIX}backlog"))
     assert cluster.status().done == 1
-    for process in family(cluster.processes["pi"].pid)[:2]:
-        with open(f"/proc/{process.pid}/status") as status:
-            peak_kb = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-        assert peak_kb < 120_000
+    assert peak_mb(cluster.processes["pi"].pid) < 200
 
 
 def test_a_laptop_sends_and_fetches_files_that_outlast_a_timeout_and_none_stays_in_redis(
@@ -55,3 +64,16 @@ def test_a_laptop_sends_and_fetches_files_that_outlast_a_timeout_and_none_stays_
         with pytest.raises(FileNotFoundError):
             laptop.read("datasets/a/missing")
     assert sum(path.stat().st_size for path in (cluster.folder / "redis/appendonlydir").iterdir()) < 10_000
+
+
+def test_listing_datasets_fetches_none_of_their_rows(cluster, monkeypatch):
+    ddsq.import_results(simulated_table(100), "sweep")
+    register_store(cluster.ledger, cluster.store)
+    monkeypatch.delenv("DDSQ_DATA")
+    monkeypatch.chdir(cluster.folder)
+    with relaying(cluster.ledger, cluster.store):
+        until(lambda: cluster.ledger.redis.pubsub_channels())
+        before = cluster.ledger.redis.info("stats")["total_net_output_bytes"]
+        assert "sweep" in str(ddsq.datasets())
+        sent = cluster.ledger.redis.info("stats")["total_net_output_bytes"] - before
+    assert sent < sum(path.stat().st_size for path in cluster.store.root.rglob("*.parquet")) / 4

@@ -1,5 +1,6 @@
 import ddsq
 from ddsq.campaign.sampling import expand
+from ddsq.queue.ledger.descriptions import QueuedTest
 from ddsq.search import planning
 from tests.support.cluster import campaign_of
 
@@ -37,6 +38,17 @@ def test_an_adaptive_campaign_never_waits_for_its_planner_and_keeps_to_its_budge
     measured = set(ddsq.load("c")["result_id"])
     assert len(measured) == 20
     assert measured - {test.id for test in expand(campaign)}
+
+
+def test_a_planned_run_that_outlasts_a_wipe_counts_towards_the_budget(cluster, players):
+    campaign = adaptive(count=2)
+    cluster.submit(campaign)
+    cluster.ledger.plans.add_urgent("c", [QueuedTest(campaign.test_of({"datalen_bytes": 777}))], ())
+    players.measure(deliver=False)
+    cluster.ledger.redis.flushall()
+    cluster.submit(campaign)
+    players.run_out()
+    assert len(players.bench.orders) == cluster.status().done == 2
 
 
 def test_an_adaptive_campaign_stops_at_its_goal(cluster, players):

@@ -25,7 +25,7 @@ class PlanOperations(Operations):
     def pending(self, name: str) -> Pending:
         """Read this before the store, so that no test is in neither."""
         reply = self._run("pending", name=name)
-        queued = [read_description(*each, reply["columns"]) for each in reply["queued"]]
+        queued = [read_description(test_id, text, reply["columns"]) for test_id, text in reply["queued"]]
         unstored = [read_description(*each).test for each in reply["unstored"].items()]
         return Pending(queued, unstored, reply["stand_ins"], reply["changes"], reply["revision"])
 

@@ -24,7 +24,12 @@ function ops.offer(a)
   if setting(name, 'testbed') ~= a.testbed then return ops.settle(a) end
   if not call('ZSCORE', campaign_key(name, 'todo'), test) then
     call('SADD', campaign_key(name, 'unasked'), test)
-    dequeue(name, a.id_today)
+    -- It takes the place of the same test under today's id or, in an adaptive campaign's budget, of the last.
+    local replaced = a.id_today
+    if setting(name, 'method') == 'adaptive' and not call('ZSCORE', campaign_key(name, 'todo'), replaced) then
+      replaced = call('ZREVRANGEBYSCORE', campaign_key(name, 'todo'), '+inf', 0, 'LIMIT', 0, 1)[1] or replaced
+    end
+    dequeue(name, replaced)
   end
   dequeue(name, test)
   call('HSET', campaign_key(name, 'ended'), test, a.token)

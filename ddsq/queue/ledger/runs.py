@@ -48,7 +48,7 @@ class RunOperations(Operations):
         )  # those of ddsq 0.1 left the link out
         self._run("offer", **key._asdict(), **about, size=0, backlog_cap=0)
 
-    def upload(self, key: RunKey, packed: BinaryIO, stopping: Callable[[], bool] = bool) -> None:
+    def upload(self, key: RunKey, packed: BinaryIO, stopping: Callable[[], bool] = lambda: False) -> None:
         """Send it chunk by chunk, from where an earlier try ended. The last chunk queues the job that stores it."""
         size = packed.seek(0, io.SEEK_END)
         chunks, held = max(1, math.ceil(size / CHUNK_BYTES)), 0
