@@ -21,6 +21,7 @@ from ddsq.report.validation import Validation, validate
 from ddsq.spec.frames import same
 from ddsq.spec.metrics import Statistic
 from ddsq.spec.parameters import Parameter
+from ddsq.spec.units import format_quantity
 from ddsq.store.datasets import dataset_state
 from ddsq.store.store import Store
 
@@ -123,7 +124,10 @@ class Influence(NamedTuple):
     relative: bool  #: they are then logs of factors, and otherwise in the metric's unit
 
     def format(self, move: float) -> str:
-        return f"×{np.exp(move):,.2f}" if self.relative else self.statistic.metric.format(move)
+        if self.relative:
+            return f"×{np.exp(move):,.2f}"
+        unit = self.statistic.metric.unit
+        return format_quantity(move, "points" if unit == "%" else unit)
 
 
 def influence(study: Study, model: Model, statistic: Statistic) -> Influence:

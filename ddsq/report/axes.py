@@ -19,6 +19,8 @@ LOG_FROM = 8
 #: As shares of the numbers' span: the room at each end, and between them and a place of its own.
 MARGIN, GAP = 0.06, 0.28
 MOST_TICKS = 5
+#: The labels of a category are broken into lines if together they have more characters than this.
+LONGEST_ROW = 30
 
 
 class ChartAxis(NamedTuple):
@@ -53,8 +55,15 @@ def parameter_axis(parameter: Parameter, column: pd.Series) -> ChartAxis:
     if is_listed(parameter, values):
         ends = (-0.5, len(values) - 0.5)
         labels = [plain(parameter.format(value)) for value in values]
+        if sum(map(len, labels)) > LONGEST_ROW:
+            labels = [label.replace("_", "_<br>") for label in labels]
         layout = titled(
-            parameter.title, range=ends, tickvals=list(range(len(values))), ticktext=labels, showgrid=False
+            parameter.title,
+            range=ends,
+            tickvals=list(range(len(values))),
+            ticktext=labels,
+            ticklabeloverflow="allow",
+            showgrid=False,
         )
         return ChartAxis(layout, {value: place for place, value in enumerate(values)}, ends)
     amounts = np.array(amounts_among(parameter, values), float)

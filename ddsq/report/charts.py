@@ -89,7 +89,7 @@ def influence_bars(influence: Influence) -> Figure:
     }
     title = f"typical change in {influence.statistic.title}"
     across = titled(title, range=[0, 1.3 * max(moves.values()) or 1], showticklabels=False, showgrid=False)
-    across["title"]["text"] = across["title"]["text"].replace(" in ", " in<br>", 1)
+    across["title"]["text"] = f"typical change in<br>{plain(influence.statistic.title)}"
     up = {"tickvals": bars["y"], "ticktext": [f"{each} " for each in titles], "showgrid": False}
     told = labelled(
         bars, [f"{plain(title)}: {text}" for text in texts], [f"when {each} changes" for each in titles]
@@ -154,7 +154,9 @@ def distributions(
 ) -> Figure:
     """The percentiles of each named row, in its colour. `interval` is a prediction, whose band is drawn too."""
     rows = [row for row, _ in curves.values()]
-    shares = [each for each in PERCENTILES if all(metric.column(str(each)) in row for row in rows)]
+    shares = [
+        each for each in PERCENTILES if all(pd.notna(row.get(metric.column(str(each)))) for row in rows)
+    ]
     statistics = [Statistic(metric, str(share)) for share in shares]
     columns = [each.column for each in statistics]
     up = metric_axis(metric.title, metric, *(row[columns] for row in rows))

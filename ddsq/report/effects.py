@@ -139,14 +139,8 @@ def _reach(measured: pd.Series, predicted: pd.DataFrame | None) -> np.ndarray:
     ends, finite = predicted[["low", "high"]].to_numpy().ravel(), values[np.isfinite(values) & (values > 0)]
     if not len(finite):
         return values
-    return np.concatenate(
-        [
-            values,
-            ends[
-                np.isinf(ends) | (ends > finite.min() / WIDEST_REACH) & (ends < finite.max() * WIDEST_REACH)
-            ],
-        ]
-    )
+    near = (ends > finite.min() / WIDEST_REACH) & (ends < finite.max() * WIDEST_REACH)
+    return np.concatenate([values, ends[near | np.isinf(ends)]])
 
 
 def _prediction(
@@ -161,7 +155,11 @@ def _prediction(
         return labelled(trace, predicted["label"][chosen], predicted["caption"][chosen])
 
     edges = [told(line("90% interval", x[~apart], end[~apart], BLUE, width=0), ~apart) for end in (low, high)]
-    caps = [told(dots("90% interval", x[apart], end[apart], BLUE, opacity=0), apart) for end in (low, high)]
+    # Of two dots under the pointer, Plotly labels the smaller. These unseen ones win over any test's.
+    caps = [
+        told(dots("90% interval", x[apart], end[apart], BLUE, opacity=0, size=1), apart)
+        for end in (low, high, value)
+    ]
     marks = told(dots("predicted", x[apart], value[apart], BLUE, symbol="diamond", size=11, opacity=1), apart)
     marks["error_y"] = {
         "array": numbers((high - value)[apart]),

@@ -82,7 +82,9 @@ def _thinned(
     if len(amounts) <= most:
         return values
     counts, dropped = column.value_counts().to_dict(), set(amounts[1:-1])
-    for stretch in np.array_split(amounts[1:-1], most - 2):
+    inner = pd.Series(amounts[1:-1])
+    placed = np.log(inner) if parameter.scale == "log" and amounts[0] >= 0 else inner
+    for _, stretch in inner.groupby(pd.cut(placed, most - 2, labels=False)):
         dropped.remove(
             max(stretch, key=lambda each: (each == kept, counts[each], -len(f"{each:.12g}".strip("0."))))
         )

@@ -109,7 +109,7 @@ def _results(study: Study, analysis: Analysis) -> dict[str, Any]:
         "influences": [charts.influence_bars(each) for each in influences],
         "unranked": unranked,
         "tradeoffs": [
-            (each.title, _why_no_front(lead, each), [charts.tradeoff(study, lead, each)])
+            (each.title, _about_front(lead, each), [charts.tradeoff(study, lead, each)])
             for each in _traded(study)
         ],
         "coverage": [charts.coverage(study, *pair) for pair in itertools.combinations(finest, 2)],
@@ -163,7 +163,7 @@ def _traded(study: Study) -> list[Statistic]:
     return found[:MOST_TRADEOFFS] if study.varied else []
 
 
-def _why_no_front(*statistics: Statistic) -> str:
+def _about_front(*statistics: Statistic) -> str:
     unknown = [each.title for each in statistics if not each.metric.worse]
     return (
         f"No configuration is marked: it is not known which way {' or '.join(unknown)} is better."

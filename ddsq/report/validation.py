@@ -33,7 +33,8 @@ def validate(rows: pd.DataFrame, declarations: Declarations, statistics: Sequenc
     metric = statistics[0].metric.name
     rows = _whole_configurations(rows[targets(rows, declarations, metric).kept], declarations)
     groups = configuration_groups(rows[declarations.names])
-    folds, parts = list(grouped_folds(groups)), []
+    folds = list(grouped_folds(groups))
+    parts: list[pd.DataFrame] = []
     fits = {kind: fit_model(rows[~folds[0]], declarations, metric, kind) for kind in MODELS}
     tested = np.zeros(len(rows), bool)
     for fold in folds:

@@ -93,9 +93,6 @@ def test_a_reader_predicts_points_searches_and_sorts(written):
         assert "--datalen-bytes 32000 --pub-count 5 --sub-count 10" in page.inner_text(".command")
 
         chart = page.locator("#parameters .js-plotly-plot", has_text="subscribers")
-        chart.evaluate(
-            "(chart) => Plotly.restyle(chart, 'visible', chart.data.map((each) => each.mode === 'lines'))"
-        )
         value, low, high = said(written[2].iloc[6])
         label = point_at(page, chart, "predicted", 7)
         assert f"Predicted p99 latency: {value}90% interval: {low} to {high}" in label
