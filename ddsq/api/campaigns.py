@@ -26,6 +26,7 @@ from ddsq.queue.ledger.campaigns import overhead_sec
 from ddsq.queue.ledger.workers import CPU_QUEUE, testbed_queue
 from ddsq.queue.preflight import check_this_machine
 from ddsq.queue.producer import enqueue
+from ddsq.queue.spool import Spool
 from ddsq.queue.stack import FLOWER, REDIS
 from ddsq.queue.status import State, Status, read_status, read_statuses
 from ddsq.queue.upgrade import tell_older_worker
@@ -113,6 +114,8 @@ def submit(
         check_this_machine(campaign, testbed_file)
     with deployment:
         stack = deployment.stack
+        if stack:  # runs that the last command left undelivered, so that they count as done
+            Spool(stack.folder.parent / "spool" / campaign.testbed, deployment.ledger).deliver_all()
         enqueue(
             deployment.ledger,
             deployment.reachable_store,
