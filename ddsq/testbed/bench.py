@@ -105,6 +105,8 @@ class Bench:
 
         supervisor.phase("checking endpoints")
         fresh = self._each(check)
+        by_name = {endpoint.name: endpoint for endpoint in self.endpoints}
+        launch.link.check_crossed([by_name[name] for name in launch.placed.values()])
         supervisor.phase("rebooting" if any(each.settings.reboot for each in self.endpoints) else "preparing")
         return self._each(ready)
 

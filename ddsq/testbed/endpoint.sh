@@ -88,17 +88,22 @@ members() {
     }'
 }
 
-# Arguments: session ids. Sets $sessions to those that are the run's, with any that their processes began.
+# Arguments: session ids. Sets $sessions to those that are the run's.
 # After a reboot an id may be a stranger's, so it is trusted only if a member works in the run's folder.
 trust() {
   sessions=
   [ $# -gt 0 ] || return 0
-  found=$(members "$@")
-  for member in $found; do
+  for member in $(members "$@"); do
     if [ "/proc/${member%:*}/cwd" -ef "$run" ]; then sessions="$sessions ${member#*:}"; fi
   done
+}
+
+# Sets $alive to the processes of $sessions. A session that one of them began is added, since its parent may end.
+find_alive() {
+  alive=
   [ -n "$sessions" ] || return 0
   for member in $(members $sessions); do
+    alive="$alive ${member%:*}"
     case "$sessions " in *" ${member#*:} "*) ;; *) sessions="$sessions ${member#*:}" ;; esac
   done
 }
@@ -118,9 +123,9 @@ is_running() { find_sessions session && [ -n "$sessions" ]; }
 
 kill_sessions() {
   tries=0
-  while [ -n "$sessions" ] && alive=$(members $sessions) && [ -n "$alive" ]; do
-    [ $((tries += 1)) -lt 100 ] || { echo "process ${alive%%:*} survives being killed" >&2; return 1; }
-    for member in $alive; do kill -s KILL "${member%:*}" 2>/dev/null; done
+  while find_alive && [ -n "$alive" ]; do
+    [ $((tries += 1)) -lt 100 ] || { echo process $alive survives being killed >&2; return 1; }
+    kill -s KILL $alive 2>/dev/null
     [ $tries = 1 ] || sleep 0.02
   done
   return 0
@@ -131,9 +136,13 @@ ask_to_end() {
   find_sessions session
   asked_at=
   while seconds_up && [ "$up" -le $((${asked_at:-$up} + 2)) ]; do
-    alive=$(members $sessions | awk -F : -v leaders="$recorded " '!index(leaders, " " $1 " ") { print $1 }')
-    [ -n "$alive" ] || break
-    [ -n "$asked_at" ] || { kill -s TERM $alive 2>/dev/null; seconds_up; asked_at=$up; }
+    find_alive
+    working=
+    for process in $alive; do
+      case "$recorded " in *" $process "*) ;; *) working="$working $process" ;; esac
+    done
+    [ -n "$working" ] || break
+    [ -n "$asked_at" ] || { kill -s TERM $working 2>/dev/null; seconds_up; asked_at=$up; }
     sleep 0.03
   done
   kill_sessions  # now, while those whose parents have just ended are still known

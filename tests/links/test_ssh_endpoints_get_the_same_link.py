@@ -8,6 +8,7 @@ from ddsq.testbed.file import read_testbed
 from ddsq.testbed.links import LinkError, commands, open_link, remote
 from tests.links.endpoints import AS_ORDINARY_USER, ssh_sides, taken_endpoints
 from tests.links.traffic import chance_margin, mean_tcp_packet_bytes, measure
+from tests.support import bench
 from tests.support.lab import open_lab
 from tests.support.waiting import until, working_in
 
@@ -73,6 +74,11 @@ def test_a_link_that_no_traffic_would_cross_is_refused(lab):
     lone = read_testbed(lab.testbed_file(machines=lab.machines[:1], endpoint={"role": "all"}))
     with pytest.raises(LinkError, match="one endpoint"), open_link(lone, Shaping(rate="5mbit")):
         pass
+    both_on_the_first = lab.testbed_file(
+        endpoint=lambda each: {"role": "all" if each.name == "pi1" else "pub"}
+    )
+    with pytest.raises(LinkError, match="all participants would run on the machine of pi1"):
+        bench.measure(both_on_the_first, link_rate_mbps=5)
 
 
 def test_the_machine_that_ddsq_runs_on_is_never_shaped(lab):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import ddsq
+from tests.links.endpoints import AS_ORDINARY_USER
 from tests.support.inbox import open_inbox
 from tests.support.lab import open_lab, shell
 from tests.support.needs import ROOT
@@ -54,13 +55,7 @@ def test_doctor_does_not_blame_the_network_for_a_slow_start(lab):
     ids=["our rule", "a password for tc", "a password for both"],
 )
 def test_doctor_knows_whether_sudo_would_ask_for_a_password(tmp_path, rules, verdicts):
-    on_boot = f"""
-        ({rules}) >/run/sudoers; chmod 440 /run/sudoers
-        mount --bind /run/sudoers /etc/sudoers
-        sed '/^games:/s#:[^:]*:[^:]*$#:/run/home:/bin/sh#' /etc/passwd >/run/passwd
-        mount --bind /run/passwd /etc/passwd
-        install -d -o games /run/home; install -m 644 "$LAB/key.pub" /run/keys; KEYS=/run/keys
-    """
+    on_boot = f"{AS_ORDINARY_USER}\n({rules}) >/run/sudoers"
     own = {"name": "own", "publisher": """echo '{"memory_mb": 1}'""", "metrics": ["memory_mb"]}
     with open_lab(tmp_path / "lab", ["all"], on_boot) as lab:
         file = lab.testbed_file(endpoint={"user": "games", "reboot": None, "workdir": None}, workloads=[own])

@@ -1,5 +1,6 @@
 """What a run asks of its link."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from ddsq.workloads.base import ImpossibleTestError
@@ -29,6 +30,9 @@ class LinkEnd(ScriptRunner, Protocol):
 
 class Link:
     """The network as it is. Subclasses shape it, or make one of their own."""
+
+    def check_crossed(self, endpoints: Sequence[LinkEnd]) -> None:
+        """Raises LinkError if participants on these endpoints, one for each, would all go round the link."""
 
     def apply(self, endpoint: LinkEnd, lifetime_sec: float) -> None:
         """Make this endpoint's part of the link. It lasts until `unshape`, and at most `lifetime_sec`."""

@@ -1,6 +1,7 @@
 """A link between SSH endpoints: each shapes the interface that carries the test."""
 
 import shlex
+from collections.abc import Sequence
 
 from ddsq.spec.link import Shaping
 from ddsq.testbed.links import commands
@@ -13,6 +14,13 @@ GRACE_SEC = 30  # between shaping an endpoint and starting its participants
 class RemoteLink(Link):
     def __init__(self, shaping: Shaping) -> None:
         self.shaping = shaping
+
+    def check_crossed(self, endpoints: Sequence[LinkEnd]) -> None:
+        if len(endpoints) > 1 and len({each.facts["address"] for each in endpoints}) == 1:
+            raise LinkError(
+                f"all participants would run on the machine of {endpoints[0].name}, so no traffic would cross the "
+                f'link {self.shaping.label}; give one machine the role "pub" and another "sub"'
+            )
 
     def apply(self, endpoint: LinkEnd, lifetime_sec: float) -> None:
         def count_down(interface: commands.Interface) -> str:

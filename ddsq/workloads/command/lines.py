@@ -13,6 +13,8 @@ from ddsq.workloads.excerpts import lines_of
 
 #: The testbed worker parses no longer line, since that takes many times its size in memory.
 LONGEST_SURVEYED_BYTES = 1_000_000
+#: Beyond it, working out a standard deviation would overflow.
+LARGEST_VALUE = 1e100
 
 
 class Problem(NamedTuple):
@@ -51,7 +53,7 @@ def parse_line(line: bytes, declarations: Declarations) -> tuple[dict[str, list[
 
 
 def _is_usable(value: object, metric: Metric) -> bool:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < LARGEST_VALUE:
         return False
     low = -math.inf if metric.min is None else metric.min
     high = math.inf if metric.max is None or metric.summed else metric.max

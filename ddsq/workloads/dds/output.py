@@ -1,6 +1,7 @@
 """What one participant printed."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,3 +37,8 @@ def parse_output(name: str, printed: bytes) -> Printout:
         if isinstance(line, list):
             rows[line[0]].append(line[1:])
     return Printout(name, rows, result)
+
+
+def log_lines(log: str) -> list[str]:
+    """Without the colours and function names that Fast DDS adds."""
+    return re.sub(r"\x1b\[[\d;]*m| -> Function .*", "", log).strip().splitlines()
