@@ -4,10 +4,13 @@ In a process of its own, such work neither holds up Flower nor leaves its memory
 """
 
 import asyncio
+import io
 import os
 import signal
 import sys
 import weakref
+import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,3 +60,15 @@ class Downloads:
                 self._process.send_signal(signal.SIGTERM)
         if self._folder:
             self._folder.cleanup()
+
+
+def as_one_file(name: str, files: Mapping[str, str]) -> tuple[str, bytes]:
+    """The name and content of a profile's only file, or of a zip of them all."""
+    if len(files) == 1:
+        [(file, text)] = files.items()
+        return file, text.encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file, text in files.items():
+            archive.writestr(file, text)
+    return f"{name}-profile.zip", packed.getvalue()

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from ddsq.errors import DdsqError
 from ddsq.queue.ledger import Ledger
 from ddsq.queue.shared_store import deployment_store, registered_identity
-from ddsq.queue.status import Status, unknown_campaign
+from ddsq.queue.status import State, Status, unknown_campaign
 from ddsq.store.parts import list_parts
 from ddsq.store.store import Store, configured_store
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ddsq.queue.page.results import CampaignResults, ResultsReader
     from ddsq.queue.page.views import ResultsView
 
-MOST_FOLLOWED = 8
+MOST_FOLLOWED, ORDERING_PATIENCE_SEC = 8, 0.5
 #: After working out a view of a running campaign, wait this many times as long before doing so again.
 REST_FACTOR, LONGEST_REST_SEC = 10, 20
 T = TypeVar("T")
@@ -58,6 +58,7 @@ class Follower:
         self._glances: dict[tuple[str, ViewRequest], Glance] = {}
         self._pending: dict[tuple[str, ViewRequest], asyncio.Future[Glance]] = {}
         self._last_result: dict[str, tuple[tuple[int, int], int]] = {}
+        self._under_way_ns: dict[str, int] = {}  #: when each was last seen so
 
     @property
     def store(self) -> Store:
@@ -78,10 +79,21 @@ class Follower:
         return self._reader(status.name).read(self.store, campaign, status)
 
     def last_result_ns(self, status: Status) -> int:
-        """About when its newest result was stored, as far as `note_last_results` has found."""
+        """About when its newest result was stored, as far as `latest_first` has found."""
         return self._last_result.get(status.name, ((0, 0), 0))[1]
 
-    async def note_last_results(self, statuses: list[Status], patience_sec: float) -> None:
+    async def latest_first(self, statuses: list[Status]) -> list[Status]:
+        """Those under way, and then the others. One that has just ended stays at the top, even with no result."""
+        await self._note_last_results(statuses)
+        idle = (State.STOPPED, State.PAUSED)
+        under_way = [each for each in statuses if not each.is_over and each.state not in idle]
+        self._under_way_ns |= {each.name: time.time_ns() for each in under_way}
+        ended = [each for each in statuses if each.is_over or each.state in idle]
+        under_way.sort(key=lambda each: (each.state is State.QUEUED, each.name))
+        ended.sort(key=lambda each: -max(self.last_result_ns(each), self._under_way_ns.get(each.name, 0)))
+        return under_way + ended
+
+    async def _note_last_results(self, statuses: list[Status]) -> None:
         def note() -> None:
             for status in changed:
                 parts = []
@@ -93,7 +105,7 @@ class Follower:
         known = {name: counts for name, (counts, _) in self._last_result.copy().items()}
         if changed := [each for each in statuses if known.get(each.name) != (each.done, each.unstored)]:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.run(note), patience_sec)
+                await asyncio.wait_for(self.run(note), ORDERING_PATIENCE_SEC)
 
     async def glance(self, status: Status, request: ViewRequest, patience_sec: float, final: bool) -> Glance:
         """The newest view that can be had in time. A `final` one was begun after this call."""

@@ -1,24 +1,21 @@
 """The page's addresses. Every one is behind Flower's login."""
 
 import asyncio
-import io
 import uuid
-import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode
 
 from flower.views import BaseHandler
 from tornado import web
 from tornado.iostream import StreamClosedError
 
 from ddsq.errors import DdsqError, InputError, QueueError
-from ddsq.queue.page.downloads import Downloads
+from ddsq.queue.page.downloads import Downloads, as_one_file
 from ddsq.queue.page.following import Follower, Glance, ViewRequest
 from ddsq.queue.page.viewers import Viewers
+from ddsq.queue.page.wording import address, moment
 from ddsq.queue.relay import RelayedStore
 from ddsq.queue.status import State, Status, read_status, read_statuses, span
 from ddsq.spec.units import counted
@@ -52,20 +49,6 @@ class CampaignPages:
             r"/campaigns/([^/]+)/tests/([^/]+)/profile": _ProfileDownload,
         }
         return [(pattern, handler, {"pages": self}) for pattern, handler in handlers.items()]
-
-
-def address(*steps: str, **query: object) -> str:
-    path = "/".join(["/campaigns", *(quote(step, safe="") for step in steps)])
-    given = {key: value for key, value in query.items() if value}
-    return f"{path}?{urlencode(given)}" if given else path
-
-
-def moment(recorded: str) -> str:
-    """Such as `2026-03-14 22:00:05 UTC`. An imported table may have any text there."""
-    try:
-        return datetime.fromisoformat(recorded).strftime("%Y-%m-%d %H:%M:%S %Z")
-    except ValueError:
-        return recorded
 
 
 class _Handler(BaseHandler):
@@ -114,6 +97,7 @@ class _Overview(_Handler):
             statuses = await asyncio.to_thread(self._statuses, name, closing)
         except QueueError as error:
             statuses, trouble = [], str(error)
+        statuses = await self.follower.latest_first(statuses)
         glances = await self._glances(statuses, request, closing)
         self.show(
             "campaigns.html",
@@ -152,16 +136,14 @@ class _Overview(_Handler):
     async def _glances(
         self, statuses: list[Status], request: ViewRequest, closing: bool
     ) -> dict[str, Glance]:
-        """Sorts the campaigns, those under way and then the latest first, and looks at the first few."""
-        if len(statuses) > 1:
-            await self.follower.note_last_results(statuses, 0.5)
-            idle = (State.STOPPED, State.PAUSED)
-            statuses.sort(
-                key=lambda each: (each.is_over or each.state in idle, -self.follower.last_result_ns(each))
-            )
-        shown = [each for each in statuses if each.done or each.failed][:CAMPAIGNS_WITH_RESULTS]
+        """Of the first few that have results. An edited campaign may, although none of its tests has ended."""
+        follower = self.follower
+        with_results = [
+            each for each in statuses if each.done or each.failed or follower.last_result_ns(each)
+        ]
+        shown = with_results[:CAMPAIGNS_WITH_RESULTS]
         glances = await asyncio.gather(
-            *(self.follower.glance(each, request, PATIENCE_SEC, closing) for each in shown)
+            *(follower.glance(each, request, PATIENCE_SEC, closing) for each in shown)
         )
         return {status.name: glance for status, glance in zip(shown, glances, strict=True)}
 
@@ -190,8 +172,6 @@ class _Download(_Handler):
 
 
 class _ProfileDownload(_Handler):
-    """The file itself, or a zip if the vendor needs several."""
-
     async def answer(self, name: str, test: str) -> None:
         results = await self.results_of(name)
         from ddsq.queue.page.views import configuration_of
@@ -199,18 +179,7 @@ class _ProfileDownload(_Handler):
         files = await self.follower.run(
             lambda: self.pages.profile_files(configuration_of(results, test), results.campaign)
         )
-        file, content = _as_one_file(name, files)
+        file, content = as_one_file(name, files)
         self.set_header("Content-Type", "application/octet-stream")
         self.set_header("Content-Disposition", f'attachment; filename="{file}"')
         self.write(content)
-
-
-def _as_one_file(name: str, files: Mapping[str, str]) -> tuple[str, bytes]:
-    if len(files) == 1:
-        [(file, text)] = files.items()
-        return file, text.encode()
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for file, text in files.items():
-            archive.writestr(file, text)
-    return f"{name}-profile.zip", packed.getvalue()
