@@ -119,7 +119,8 @@ def grid(space: Space, fine: str | None = None) -> pd.DataFrame:
     if math.prod(sizes) <= GRID_SIZE:
         positions = _every_position(sizes)
     else:
-        positions = _sampled_positions(sizes, list(space.axes).index(fine) if fine in space.axes else None)
+        whole = list(space.axes).index(fine) if fine and fine in space.axes else None
+        positions = _sampled_positions(sizes, whole)
     return pd.DataFrame(
         {name: values[name].array.take(chosen) for name, chosen in zip(space.axes, positions, strict=True)},
         index=pd.RangeIndex(len(positions[0]) if positions else 1),

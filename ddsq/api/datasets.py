@@ -41,7 +41,7 @@ def _load(
     history = load_history(store, name, failures=False)
     declarations = across_workloads(history.declarations)
     rows = history.with_reasons() if history.exclusions and not trusted else history.rows
-    shown = columns_worth_showing(rows, history.declarations, _named_in_campaign(store, name))
+    shown = columns_worth_showing(rows, history.declarations, declarations, _named_in_campaign(store, name))
     rows = matching(rows, declarations, name, where or {})[shown]
     if trusted:
         rows = rows[~rows["result_id"].isin(list(history.exclusions))].reset_index(drop=True)

@@ -241,8 +241,10 @@ def checked_values(axis: Axis) -> Axis:
 
 @contextmanager
 def misplaced(place: Place) -> Iterator[None]:
-    """Blames an InputError on this place in the file."""
+    """Blames an InputError on this place in the file, unless it has a place already."""
     try:
         yield
+    except MisplacedError:
+        raise
     except InputError as error:
         raise MisplacedError(place, str(error)) from None

@@ -104,7 +104,14 @@ def _read_base_profiles(typed: Any, campaign: Campaign, folder: Path) -> dict[st
         example = ", ".join(f'{workload} = "{workload}.xml"' for workload in campaign.workloads)
         raise InputError(f"base_profile names a file for each workload that has one, as in {{ {example} }}")
     paths = {str(plain(workload)): folder / Path(str(file)).expanduser() for workload, file in typed.items()}
-    return {workload: BaseProfile(file=path.name, text=read_text(path)) for workload, path in paths.items()}
+    return {workload: _read_base_profile(path) for workload, path in paths.items()}
+
+
+def _read_base_profile(path: Path) -> BaseProfile:
+    text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty, so it cannot be a base profile")
+    return BaseProfile(file=path.name, text=text)
 
 
 class _Runnable(Campaign):
@@ -165,9 +172,8 @@ class _Runnable(Campaign):
                 with misplaced([BASE_PROFILE.name]):
                     if not vendor or not vendor.profile_file:
                         raise InputError(f"{name} takes no base profile")
-                    vendor.profile(
-                        vendor.declarations.defaults(), self.base_profile_of(name)
-                    )  # refuses a bad one
+                    defaults = vendor.declarations.defaults()
+                    vendor.profile(defaults, self.base_profile_of(name))  # refuses a bad one
 
     def _check_axis(self, name: str) -> None:
         """Each value must suit some workload, and each workload some value."""

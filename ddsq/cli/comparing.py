@@ -62,7 +62,8 @@ def _print(comparison: "Comparison") -> None:
     if rows:
         print_table(["result", "where", "configurations", "change (90% interval)", "gate"], rows)
     for gate, movers in groupby(comparison.movers, lambda mover: mover.gate):
-        title = f"{gate.statistic.column} {'rose' if gate.direction > 0 else 'fell'} most in (each alone may be noise):"
+        moved = "rose" if gate.direction > 0 else "fell"
+        title = f"Where {gate.statistic.column} {moved} most (each alone may be noise):"
         print(title, *(mover.text for mover in movers), sep="\n  ")
     if comparison.broken:
         print("Worked before, and now fails:", *comparison.broken[:BROKEN_SHOWN], sep="\n  ")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ddsq.campaign.declaring import for_tests
 from ddsq.errors import InputError
-from ddsq.spec.declarations import Declarations, across_workloads, topics_of, united
+from ddsq.spec.declarations import Declarations, topics_of, united
 from ddsq.spec.frames import in_use
 from ddsq.spec.link import LINK_PARAMETERS
 from ddsq.spec.standard import BASE_PROFILE, PAPER_METRICS, PAPER_PARAMETERS, RATE_HZ
@@ -19,13 +19,13 @@ from ddsq.workloads.registry import built_in_workloads
 
 
 def columns_worth_showing(
-    rows: pd.DataFrame, declarations: ByWorkload, named: Collection[str] = ()
+    rows: pd.DataFrame, declarations: ByWorkload, together: Declarations, named: Collection[str]
 ) -> list[str]:
     """All but what ddsq itself declares and no row uses: a setting left at its default, a result never measured.
 
     The rate and the paper's columns always stay, and so do the parameters that are `named`.
+    `together` are the `declarations` across workloads.
     """
-    together = across_workloads(declarations)
     shared = {BASE_PROFILE.name, *(parameter.name for parameter in LINK_PARAMETERS.values())}
     kept = {*DESCRIPTION, *named, *in_use(together, rows)}
     usual = {parameter.name for parameter in (*PAPER_PARAMETERS, RATE_HZ)}
@@ -34,7 +34,7 @@ def columns_worth_showing(
     for workload in declarations.keys() - built_in_workloads().keys():
         kept.update({*declarations[workload].names, *declarations[workload].statistics} - shared)
     for metric in together.metrics:
-        if not kept.issuperset(metric.columns) and rows[metric.columns].notna().any(axis=None):
+        if any(column not in kept and rows[column].notna().any() for column in metric.columns):
             kept.update(metric.columns)
     declared = {*together.names, *together.statistics}
     return [column for column in rows.columns if column in kept or column not in declared]

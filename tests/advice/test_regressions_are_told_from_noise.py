@@ -2,6 +2,7 @@ import json
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -142,6 +143,17 @@ def test_a_gate_may_be_a_fall_or_an_amount(store):
     assert findings == ["regression", "pass", "regression", "pass", "regression", "regression"]
     with pytest.raises(InputError, match="must give a change"):
         ddsq.compare("old", "new", "p99>20ms")
+
+
+def test_a_negative_result_changes_by_a_share_of_its_own_size():
+    table = pd.DataFrame({"gain": range(10), "skew": np.linspace(-13, -4, 10)})
+    for name, factor in (("old", 1), ("new", 1.2)):
+        ddsq.import_results(
+            table.assign(skew=table["skew"] * factor), name, parameters=["gain"], metrics=["skew"]
+        )
+    [gate] = ddsq.compare("old", "new", "skew<-10%").gates
+    assert gate.finding == "regression"
+    assert list(gate.change) == pytest.approx([-np.log(1.2)] * 3, abs=0.001)
 
 
 def test_the_papers_repeats_seldom_alarm_and_a_rise_is_caught(reference):

@@ -88,6 +88,12 @@ def test_a_mistake_is_named_with_its_place(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
+def test_an_empty_base_profile_is_refused(read, tmp_path):
+    (tmp_path / "mine.xml").write_text("\n")
+    with pytest.raises(InputError, match="xml is empty"):
+        read(f'base_profile = "mine.xml"\n{CLEAN}')
+
+
 def test_a_list_takes_names_and_tables_and_measures_a_double_entry_twice():
     listed = ["60s_512B_2P_1S_be_mc_1dur_10lc ", {"datalen_bytes": "1KB"}, {"datalen_bytes": 1000}]
     campaign = Campaign(name="c", space={"sub_count": 4}, sampling={"method": "list", "tests": listed})

@@ -64,14 +64,12 @@ class Mover:
     configuration: str
     old: float  #: the median of its runs
     new: float
-    change: float
+    severity: float  #: its change, in multiples of the gate's limit
 
     @property
     def text(self) -> str:
         shown = self.gate.statistic.metric.format
-        return (
-            f"{self.configuration}: {shown(self.old)} to {shown(self.new)} ({self.gate.format(self.change)})"
-        )
+        return f"{self.configuration}: {shown(self.old)} to {shown(self.new)}"
 
 
 @dataclass(frozen=True)
@@ -150,17 +148,19 @@ def _all_movers(pairs: Pairs, gates: list[Gate], others: list[Gate], table: pd.D
     if gates:
         return [mover for gate in gates for mover in _movers(pairs, gate, table)]
     by_result = filter(None, (_movers(pairs, gate, table) for gate in others))
-    return max(by_result, key=lambda movers: abs(movers[0].change) / movers[0].gate.limit, default=[])
+    return max(by_result, key=lambda movers: movers[0].severity, default=[])
 
 
 def _movers(pairs: Pairs, gate: Gate, table: pd.DataFrame) -> list[Mover]:
     usable, paired = pairs.paired(gate)
-    furthest = np.argsort(-paired.changes, kind="stable")[:MOVERS_NAMED]
-    furthest = furthest[paired.changes[furthest] > 0]
-    members = np.flatnonzero(usable)[furthest]
-    old, new = (table[f"{gate.statistic.column}_{side}"].take(members) for side in ("old", "new"))
-    rows = zip(_described(pairs, members), old, new, gate.direction * paired.changes[furthest], strict=True)
-    return [Mover(gate, *row) for row in rows]
+    members = np.flatnonzero(usable)
+    old, new = (table[f"{gate.statistic.column}_{side}"].to_numpy()[members] for side in ("old", "new"))
+    moved = np.flatnonzero((paired.changes > 0) & (new > old if gate.direction > 0 else new < old))
+    furthest = moved[np.argsort(-paired.changes[moved], kind="stable")[:MOVERS_NAMED]]
+    return [
+        Mover(gate, text, float(old[each]), float(new[each]), float(paired.changes[each] / (gate.limit or 1)))
+        for text, each in zip(_described(pairs, members[furthest]), furthest, strict=True)
+    ]
 
 
 def _changes(pairs: Pairs, gate: Gate) -> list[Change]:
@@ -189,11 +189,16 @@ def _changes(pairs: Pairs, gate: Gate) -> list[Change]:
 
 def _risen(pairs: Pairs, members: np.ndarray, paired: Paired, limit: float) -> list[tuple[str, np.ndarray]]:
     """Regions that rose; or else scattered configurations. Each comes with its mask over `members`."""
-    found, left = [], np.full(len(members), True)
+    found: list[tuple[str, np.ndarray]] = []
+    left = np.full(len(members), True)
     configurations = pairs.configurations.take(members)
     together = scattered_rise(paired.changes, limit)
     while region := risen_region(
-        pairs.parameters, configurations[left], paired.changes[left], limit, together.any() and not found
+        pairs.parameters,
+        configurations[left],
+        paired.changes[left],
+        limit,
+        not found and bool(together.any()),
     ):
         chosen = np.full(len(members), False)
         chosen[left] = region.members

@@ -104,13 +104,10 @@ class Pairs:
         """Which configurations have a finite value on both sides, and their changes towards a regression."""
         old, new = self.values(gate.statistic)
         finite = np.concatenate([values[np.isfinite(values)] for values in (old, new)])
-        offset = 0.0
-        if gate.relative and (finite <= 0).any():  # a log needs something above zero
-            offset = -finite.min() + (np.abs(finite).mean() or 1) / 1000
         sides = []
         for values in (old, new):
             values = values.clip(upper=2 * finite.max(initial=0))  # "never" among repeats that came in time
-            groups = (np.log(values + offset) if gate.relative else values).groupby(level=0)
+            groups = (_signed_log(values, finite) if gate.relative else values).groupby(level=0)
             sides.append(
                 pd.DataFrame({"mean": groups.mean(), "var": groups.var(ddof=0), "runs": groups.size()})
             )
@@ -124,6 +121,14 @@ class Pairs:
             before["runs"].to_numpy(),
             after["runs"].to_numpy(),
         )
+
+
+def _signed_log(values: pd.Series, among: np.ndarray) -> pd.Series:
+    """The log if all of `among` are above zero. Otherwise that of the size, with the sign, and linear close to zero."""
+    if (among > 0).all():
+        return values.transform(np.log)
+    close_to_zero = (np.abs(among).mean() or 1) / 1000
+    return (values / close_to_zero).transform(np.arcsinh)
 
 
 def _stopped_working(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ class _Search:
 
     def highest(self, scores: np.ndarray) -> tuple[float, Region | None]:
         heights = self._heights(scores)
-        row, column = np.unravel_index(heights.argmax(), heights.shape)
+        row, column = divmod(int(heights.argmax()), heights.shape[1])
         if heights[row, column] <= 0:
             return 0, None
         parts = self._first[row], self._second[column]
