@@ -160,7 +160,7 @@ def caveats(study: Study) -> list[str]:
                 f"{statistic.fewest_samples} samples, which is too few to prove it."
             )
             if (least := counts[study.rows["result_id"].isin(confirming)].min()) > 0:
-                text += f" The confirmation rests on {least:,.0f}."
+                text += f" The confirmation has {least:,.0f}."
             found.append(text)
     if set(confirming) - set(study.rows["result_id"]):
         found.append("A test that confirmed this has since been excluded, or is not among those chosen here.")

@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from ddsq.jobs import Progress
 from ddsq.models.targets import FEWEST_CONFIGURATIONS
 from ddsq.report import charts
@@ -18,7 +16,7 @@ from ddsq.report.analysis import (
     why_unranked,
 )
 from ddsq.report.answer import answer, caveats
-from ddsq.report.axes import amounts_among, measured_values
+from ddsq.report.circumstances import conditions, ranges, testbed_time
 from ddsq.report.drawing import MOST_DOTS
 from ddsq.report.effects import Effects
 from ddsq.report.explorer import explorer
@@ -28,22 +26,15 @@ from ddsq.report.rendering import render
 from ddsq.report.study import Study, open_study
 from ddsq.report.table import excluded_rows, table_columns
 from ddsq.report.tuning import tuning_section
-from ddsq.spec.frames import in_use
 from ddsq.spec.metrics import Statistic
-from ddsq.spec.parameters import Parameter
-from ddsq.spec.standard import WORKLOAD
-from ddsq.spec.units import format_quantity
-from ddsq.store.columns import UNRECORDED
 from ddsq.store.datasets import missing_dataset
 from ddsq.store.history import load_history
 from ddsq.store.records import load_campaign
 from ddsq.store.selection import has_tests, where_flags
 from ddsq.store.store import Store
 
-MOST_VALUES_LISTED = 6
 MOST_TRADEOFFS = 8
 MOST_TILES = 4
-_CONDITIONS = {"testbed": "testbed", "workload": "workload", "workload_version": "version", "shaping": "link"}
 
 
 def render_report(
@@ -70,9 +61,9 @@ def render_report(
         study=study,
         caveats=caveats(study),
         where=where_flags(study.where),
-        conditions=_conditions(study.rows),
+        conditions=conditions(study),
         plan=study.campaign and plan_progress(store, study.campaign),
-        testbed_time=_duration(study.rows["run_sec"].sum()),
+        testbed_time=testbed_time(study),
         timeline=charts.timeline(study),
         reasons=failure_reasons(study, history),
         excluded=list(excluded["excluded"].value_counts().items()),
@@ -113,7 +104,7 @@ def _results(study: Study, analysis: Analysis) -> dict[str, Any]:
             for each in _traded(study)
         ],
         "coverage": [charts.coverage(study, *pair) for pair in itertools.combinations(finest, 2)],
-        "ranges": _ranges(study),
+        "ranges": ranges(study),
         "checks": [
             _checks(study, analysis, each)
             for each in study.leading
@@ -164,12 +155,12 @@ def _traded(study: Study) -> list[Statistic]:
 
 
 def _about_front(*statistics: Statistic) -> str:
-    unknown = [each.title for each in statistics if not each.metric.worse]
-    return (
-        f"No configuration is marked: it is not known which way {' or '.join(unknown)} is better."
-        if unknown
-        else ""
-    )
+    if unknown := [each.title for each in statistics if not each.metric.worse]:
+        return (
+            f"No configuration is marked: it is not known which way {' or '.join(unknown)} is better. "
+            "A table says so as it is imported, as in --metric latency:ms:lower-is-better."
+        )
+    return "No other configuration beats a green one in both results, and none of its tests failed."
 
 
 def _checks(study: Study, analysis: Analysis, statistic: Statistic) -> dict[str, Any]:
@@ -180,50 +171,3 @@ def _checks(study: Study, analysis: Analysis, statistic: Statistic) -> dict[str,
         "charts": [charts.accuracy(study, held_out, each["statistic"]) for each in scores],
         "examples": charts.examples(study, held_out, statistic.metric) if leads else [],
     }
-
-
-def _ranges(study: Study) -> list[tuple[Parameter, str]]:
-    shown = {*in_use(study.declarations, study.rows), *(each.name for each in study.varied)}
-    if study.rows[WORKLOAD.name].nunique() == 1:
-        shown.discard(WORKLOAD.name)
-    return [
-        (each, _range(each, study.rows[each.name]))
-        for each in study.declarations.parameters
-        if each.name in shown
-    ]
-
-
-def _range(parameter: Parameter, column: pd.Series) -> str:
-    values = measured_values(parameter, column)
-    amounts = amounts_among(parameter, values)
-    if len(amounts) <= MOST_VALUES_LISTED:
-        return ", ".join(map(parameter.format, values))
-    between = f"{parameter.format(amounts[0])} to {parameter.format(amounts[-1])} ({len(amounts):,} values)"
-    return ", ".join([between, *map(parameter.format, set(values) - set(amounts))])
-
-
-def _conditions(rows: pd.DataFrame) -> list[tuple[str, str]]:
-    """What was recorded of how the tests were run."""
-    found = []
-    for column, title in _CONDITIONS.items():
-        values = sorted(set(map(str, rows[column].dropna().unique())) - {UNRECORDED, "none", ""})
-        if values:
-            found.append(
-                (title, "; ".join(values) if len(values) <= 3 else f"{len(values):,} different ones")
-            )
-    if len(lengths := rows["duration_sec"].dropna()):
-        found.append(
-            (
-                "test length",
-                " to ".join(dict.fromkeys(f"{each:,.0f}" for each in lengths.agg(["min", "max"]))) + " s",
-            )
-        )
-    return found
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:,.1f} hours"
-    if seconds >= 120:
-        return f"{seconds / 60:.0f} minutes"
-    return format_quantity(round(seconds), "s") if seconds >= 1 else ""

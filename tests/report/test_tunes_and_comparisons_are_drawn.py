@@ -38,6 +38,7 @@ def test_a_tune_opens_with_what_was_confirmed_and_its_gain(store, tmp_path, monk
     )
     assert f"cyclone defaults tuned p99 latency {old} {new}" in page.words("tuning")
     assert "max_datagram_bytes default 1,472 B" in page.words("tuning")
+    assert "In every test, datalen_bytes=300 KB, rate_hz=10 Hz." in page.words()
     assert "planned" not in page.words("health")
 
     defaults, tuned = charts.plot_defaults_and_tuned("lidar").data
