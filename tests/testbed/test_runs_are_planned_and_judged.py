@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ddsq.errors import InputError
@@ -29,6 +29,15 @@ def test_each_participant_is_placed_evenly_and_by_role(pubs, subs, roles):
         names = [name for participant, name in placed.items() if participant.side == side]
         shares = [names.count(each.name) for each in endpoints if each.role in (side, "all")]
         assert sum(shares) == count and max(shares) - min(shares) <= 1
+
+
+@given(st.lists(st.sampled_from(["pub", "sub", "all"]), min_size=2, max_size=6))
+def test_the_sides_of_a_link_share_no_endpoint(roles):
+    assume(set(roles) not in ({"pub"}, {"sub"}))
+    endpoints = [EndpointSettings(name=f"e{n}", host="h", role=role) for n, role in enumerate(roles)]
+    placed = place([Participant(side, n) for side in ("pub", "sub") for n in range(6)], endpoints, apart=True)
+    sides = {(name, participant.side) for participant, name in placed.items()}
+    assert len(sides) == len(endpoints) == len(dict(sides))
 
 
 def test_a_hung_test_is_looked_at_seldom_and_is_over_soon_after_its_time():
