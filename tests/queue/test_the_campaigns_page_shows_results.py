@@ -13,16 +13,20 @@ import pytest
 from playwright.sync_api import expect
 
 import ddsq
+from ddsq.campaign.campaign import Campaign
 from ddsq.campaign.file import parse_campaign
 from ddsq.queue.ledger.workers import CPU_QUEUE
 from ddsq.queue.page.charts import series_chart
-from ddsq.queue.page.following import ViewRequest
+from ddsq.queue.page.choices import ViewRequest
 from ddsq.queue.page.results import ResultsReader
 from ddsq.queue.page.views import one_test, results_view
 from ddsq.queue.producer import reopen
 from ddsq.queue.stack import free_port
 from ddsq.queue.status import State, Status
 from ddsq.search.tuning.record import save_tuning
+from ddsq.spec.declarations import Declarations
+from ddsq.spec.metrics import Metric
+from ddsq.spec.parameters import Parameter
 from ddsq.store.datasets import add_results
 from ddsq.store.exclusions import add_exclusion
 from ddsq.store.records import save_campaign, save_failure
@@ -254,3 +258,26 @@ def test_a_long_series_keeps_its_spike():
     labels = [dot.label for dot in series_chart(Series("latency", "us", None, values)).dots]
     assert len(labels) <= 500
     assert {"latency 90 ms at sample 31,338", "latency never at sample 60,001"} <= set(labels)
+
+
+def test_a_program_of_ones_own_is_shown_by_what_it_declares(store):
+    codec = Parameter(name="codec", type="category", choices=["a<b", "raw"], default="raw")
+    declared = Declarations(parameters=(codec,), metrics=(Metric(name="frames", unit="Hz"),))
+    space = {"codec": ["a<b", "raw"]}
+    campaign = Campaign(name="c", workload="camera", declared={"camera": declared}, space=space)
+    frame = pd.DataFrame({"result_id": ["one", "two"], "codec": space["codec"], "frames": [30, 2500]})
+    add_results(store, "c", frame, campaign.declarations_by_workload)
+    results = ResultsReader().read(store, campaign, RUNNING)
+    view = results_view(results, ViewRequest())
+    assert [dot.label for dot in view.chart.dots] == ["frames 30 Hz: codec a<b", "frames 2.5 kHz: codec raw"]
+    assert [label for _, label in view.chart.x.ticks] == space["codec"]
+    assert not view.saturation
+    assert not one_test(store, results, "one").has_profile
+
+
+def test_a_campaign_in_which_every_test_failed_lists_them(store):
+    store_sweep(store, [], [100, 200])
+    results = ResultsReader().read(store, campaign_of([100, 200], "sweep"), RUNNING)
+    view = results_view(results, ViewRequest(find="CRASHED"))
+    assert view.chart is None
+    assert [test.outcome for test in view.listing.tests] == ["failed", "failed"]

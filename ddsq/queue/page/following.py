@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ddsq.errors import DdsqError
 from ddsq.queue.ledger import Ledger
+from ddsq.queue.page.choices import ViewRequest
 from ddsq.queue.shared_store import deployment_store, registered_identity
 from ddsq.queue.status import State, Status, unknown_campaign
 from ddsq.store.parts import list_parts
@@ -28,17 +29,6 @@ MOST_FOLLOWED, ORDERING_PATIENCE_SEC = 8, 0.5
 REST_FACTOR, LONGEST_REST_SEC = 10, 20
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-
-class ViewRequest(NamedTuple):
-    """What the reader has chosen."""
-
-    x: str = ""
-    y: str = ""
-    find: str = ""
-    outcome: str = ""
-    page: int = 1
-    size: int = 5
 
 
 class Glance(NamedTuple):

@@ -12,8 +12,9 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 
 from ddsq.errors import DdsqError, InputError, QueueError
+from ddsq.queue.page.choices import ViewRequest
 from ddsq.queue.page.downloads import Downloads, as_one_file
-from ddsq.queue.page.following import Follower, Glance, ViewRequest
+from ddsq.queue.page.following import Follower, Glance
 from ddsq.queue.page.viewers import Viewers
 from ddsq.queue.page.wording import address, moment
 from ddsq.queue.relay import RelayedStore

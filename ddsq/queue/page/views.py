@@ -1,10 +1,11 @@
 """What the templates show of a campaign's results and of one test."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddsq.errors import InputError, StoreError
 from ddsq.importing.details import series_of
 from ddsq.queue.page.charts import PageChart, results_chart, series_chart
+from ddsq.queue.page.choices import ViewRequest
 from ddsq.queue.page.listing import PageOfTests, list_tests
 from ddsq.queue.page.results import CampaignResults
 from ddsq.spec.frames import to_configurations
@@ -14,9 +15,6 @@ from ddsq.store.records import load_attempts
 from ddsq.store.run import Run
 from ddsq.store.store import Store
 from ddsq.workloads.registry import built_in_workloads
-
-if TYPE_CHECKING:
-    from ddsq.queue.page.following import ViewRequest
 
 IN_ORDER = "-"
 _CIRCUMSTANCES = {"testbed": "testbed", "workload_version": "version"}
@@ -48,7 +46,7 @@ class OneTest(NamedTuple):
     has_profile: bool
 
 
-def results_view(results: CampaignResults, request: "ViewRequest") -> ResultsView:
+def results_view(results: CampaignResults, request: ViewRequest) -> ResultsView:
     """A column or parameter that the campaign does not have gives way to the usual one."""
     parameters = {each.name: each for each in results.varied}
     x = IN_ORDER if results.tuning else next(iter(parameters), IN_ORDER)
