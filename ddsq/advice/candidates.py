@@ -15,8 +15,7 @@ from ddsq.spec.requirements import Constraint
 from ddsq.spec.space import Space
 from ddsq.store.selection import Selection
 from ddsq.store.versions import WORKLOAD_VERSION
-from ddsq.tables.configurations import as_frame, ignored_columns, parse_configurations
-from ddsq.tables.files import read_table
+from ddsq.tables.configurations import as_frame, ignored_columns, parse_configurations, read_declared_table
 
 
 def searched(
@@ -58,7 +57,7 @@ def offered(
     """
     declarations, rows = selection
     if isinstance(table, str | Path):
-        source, typed = str(table), read_table(table)
+        source, typed = str(table), read_declared_table(table, declarations)
     else:
         source, typed = "the table of candidates", as_frame(table)
     frame = parse_configurations(typed, declarations, source)

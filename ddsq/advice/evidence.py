@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from ddsq.advice.runs import Runs, lacks_evidence
 from ddsq.advice.ties import breaks_ties
 from ddsq.models.model import Forecast, Model
-from ddsq.models.working import chance_of_working, fit_classifier
+from ddsq.models.working import Classifier, fit_classifier
 from ddsq.spec.metrics import Statistic
 from ddsq.spec.requirements import Requirement
 from ddsq.store.selection import Selection
@@ -41,11 +41,8 @@ class Evidence:
         self.runs = Runs(self.candidates, selection.rows)
         self._measured = {each.column: self.runs.count([each]) > 0 for each in statistics}
         metrics = [name for name in models if any(each.metric.name == name for each in statistics)]
-        with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each model
-            pending = threads.submit(self._chance_of_evidence)
+        with threadpool_limits(1), ThreadPoolExecutor() as threads:  # one for each metric
             self._forecasts = dict(zip(metrics, threads.map(self._forecast, metrics), strict=True))
-        #: That a run gives every value, on enough samples. A run that did not counts against its neighbours.
-        self.chance_of_evidence = pending.result()
         self._predicted_chances: dict[Requirement, np.ndarray] = {}
 
     def _forecast(self, metric: str) -> Forecast:
@@ -57,11 +54,20 @@ class Evidence:
         forecast = self._forecasts.get(statistic.metric.name)
         return forecast if forecast and statistic.name in forecast.values else None
 
-    def chance(self, requirements: Sequence[Requirement]) -> np.ndarray:
+    def chance(self, requirements: Sequence[Requirement], least: float = 0) -> np.ndarray:
         """That a run works and meets them all. For what was measured, it is the share of the runs that did.
 
-        The statistics of one metric are taken to rise and fall together, and metrics to be independent.
+        A chance below `least` may be given too high, though still below it, which saves time.
         """
+        chance, runs = self.chance_if_it_works(requirements), self.runs.count(self.statistics)
+        share = self.runs.held(self.statistics, requirements) / np.maximum(runs, 1)
+        promising = np.flatnonzero((runs == 0) & (chance >= least))
+        if self._evidence_classifier and len(promising):
+            chance[promising] *= self._evidence_classifier.chance(self.candidates.take(promising))
+        return chance * np.where(runs > 0, share * ~self.too_few_samples, 1)
+
+    def chance_if_it_works(self, requirements: Sequence[Requirement]) -> np.ndarray:
+        """By the models. The statistics of one metric are taken to move together, and metrics to be independent."""
         chance = np.ones(len(self.candidates))
         for metric in {each.statistic.metric.name for each in requirements}:
             under_ceiling, over_floor = np.ones((2, len(chance)))
@@ -70,21 +76,19 @@ class Evidence:
                     side = under_ceiling if each.is_ceiling else over_floor
                     np.minimum(side, self._predicted_chance(each), out=side)
             chance *= np.maximum(under_ceiling + over_floor - 1, 0)
-        runs = self.runs.count(self.statistics)
-        share = self.runs.held(self.statistics, requirements) / np.maximum(runs, 1)
-        return chance * np.where(runs > 0, share * ~self.too_few_samples, self.chance_of_evidence)
+        return chance
 
     @cached_property
     def too_few_samples(self) -> np.ndarray:
         """The candidates whose runs, all together, are too short to prove anything."""
         return np.any([self.runs.samples(each) < each.fewest_samples for each in self.statistics], axis=0)
 
-    def _chance_of_evidence(self) -> np.ndarray:
+    @cached_property
+    def _evidence_classifier(self) -> Classifier | None:
+        """Whether a run gives every value, on enough samples. One that did not counts against its neighbours."""
         declarations, rows = self.selection
         lacking = lacks_evidence(self.statistics, rows, declarations.names)
-        if not lacking.any():
-            return np.ones(len(self.candidates))
-        return chance_of_working(declarations, rows.assign(failed=lacking), self.candidates)
+        return fit_classifier(declarations, rows, ~lacking) if lacking.any() else None
 
     def _predicted_chance(self, requirement: Requirement) -> np.ndarray:
         """1 where a measurement speaks instead."""

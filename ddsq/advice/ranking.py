@@ -27,7 +27,7 @@ class Judgement:
         self.question, self.evidence, self._notes = question, evidence, list(notes)
         self.declarations = evidence.selection.declarations
         table = evidence.table
-        self.chance = evidence.chance(question.requirements)
+        self.chance = evidence.chance(question.requirements, question.least_chance)
         has_values = table[[each.column for each in question.statistics]].notna().all(axis=1).to_numpy()
         self._known = has_values | (table["runs"].to_numpy() > 0)
         self._likely = has_values & (self.chance >= question.least_chance)
@@ -108,9 +108,9 @@ class Judgement:
                 f"{counted(too_short, 'measured configuration')} had too few samples to prove anything: "
                 f"{neediest.title} needs {neediest.fewest_samples}; measure for longer, or lower latency_count"
             )
-        unworkable = (evidence.table["runs"].to_numpy() == 0) & (
-            evidence.chance_of_evidence < self.question.least_chance
-        )
+        least = self.question.least_chance
+        promising = evidence.chance_if_it_works(self.question.requirements) >= least
+        unworkable = (evidence.table["runs"].to_numpy() == 0) & promising & (self.chance < least)
         if unworkable.any():
             notes.append(
                 f"{unworkable.sum():,} are left out as they lie near tests that failed or proved nothing"
@@ -130,7 +130,8 @@ class Judgement:
         requirements = self.question.requirements
 
         def qualifying(some: list[Requirement]) -> int:
-            return int((self.allowed & (self.evidence.chance(some) >= self.question.least_chance)).sum())
+            least = self.question.least_chance
+            return int((self.allowed & (self.evidence.chance(some, least) >= least)).sum())
 
         counts: list[dict[str, Any]] = [
             {
@@ -144,6 +145,7 @@ class Judgement:
         return impossible or [count for count in counts if count["meet_the_others"]] or counts
 
     def _nearest(self) -> list[dict[Any, Any]]:
+        self.chance = self.evidence.chance(self.question.requirements)  # now the low ones matter too
         allowed = np.flatnonzero(self.allowed)
         order = np.lexsort([-self.chance[allowed], -np.minimum(self._margin[allowed], 0)])
         nearest = self.evidence.candidates.take(allowed[order])

@@ -51,12 +51,6 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def read_settings(path: str | Path, model: type[S]) -> S:
-    """Raises InputError with one line for each mistake."""
-    table, text = read_toml(path)
-    return validate(table, model, str(path), text)
-
-
 def read_text(path: str | Path) -> str:
     """Of a file that a user wrote. Raises InputError."""
     try:
