@@ -74,7 +74,8 @@ def _way_to_results(status: "Status") -> str:
     name = status.name
     if status.is_over:
         return (
-            f"Results: `ddsq report {name}` for a page, `ddsq export {name}` for a table, or `ddsq flower`."
+            f"Results: `ddsq report {name}` for a page, `ddsq export {name} -o {name}.csv` for a table, "
+            "or `ddsq flower`."
         )
     return f"Follow it with `ddsq status {name} --watch`; `ddsq report {name}` shows the results so far."
 
