@@ -36,7 +36,8 @@ from ddsq.spec.frames import same, typed_column
 from ddsq.spec.metrics import Statistic
 from ddsq.spec.parameters import Parameter, Value
 
-CURVE_POINTS = 40
+#: A line has this many points evenly spaced, and this many more at the values that were measured most often.
+CURVE_POINTS, MEASURED_POINTS = 40, 25
 #: An interval that goes more than this factor beyond every value runs off the chart.
 WIDEST_REACH = 4
 
@@ -78,8 +79,9 @@ class Effects:
         rounded = [float(f"{each:.2g}") for each in spaced]
         inner = [round(each) if parameter.type == "integer" else each for each in rounded]
         inner = [each for each in inner if amounts[0] < each < amounts[-1] and each != 0]
-        kept = amounts if len(amounts) <= CURVE_POINTS else [amounts[0], amounts[-1]]
-        on_scale = set(amounts)
+        counts, on_scale = self._study.rows[parameter.name].value_counts().to_dict(), set(amounts)
+        commonest = sorted(amounts, key=lambda each: -counts[each])[:MEASURED_POINTS]
+        kept = {amounts[0], amounts[-1], *commonest, *on_scale.intersection(self._reference[parameter.name])}
         return [*sorted({*kept, *inner}), *(value for value in values if value not in on_scale)]
 
     def charts(self, statistic: Statistic, model: Model | None) -> list[Figure]:

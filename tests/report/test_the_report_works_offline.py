@@ -151,6 +151,9 @@ def test_every_point_of_every_chart_has_a_label(written):
     for trace in traces:
         if trace.get("name") != "exact":
             assert len(trace["customdata"]) == len(trace["hovertext"]) == len(trace["x"])
+    line = next(each for each in traces if each.get("name") == "predicted" and max(each["x"]) > 10_000)
+    explorer = written[0].data("predictions")
+    assert int(explorer["parameters"][0]["flags"][explorer["start"][0]].split()[1]) in line["x"]
     measured = next(each for each in traces if each.get("name") == "other tests")
     assert measured["customdata"][0] == f"Measured p99 latency: {LATENCY_US.format(measured['y'][0])}"
     assert "under saturation" in measured["hovertext"][0]
