@@ -1,7 +1,7 @@
 """How recommendations, and the runs that confirm them, are printed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -167,7 +167,7 @@ def _print_picks(
     fewest = max(each.fewest_samples for column, each in declarations.statistics.items() if column in more)
     more["chance"] = ["too few samples" if row["samples"] < fewest else _chance(row) for row in rows]
     saturated = [row["under_saturation"] for row in rows]
-    remarks = [_remarks(row, say_saturation=not all(saturated)) for row in rows]
+    remarks = [_remarks(row, not all(saturated), said=first or {}) for row in rows]
     if any(remarks):
         more["remarks"] = remarks
     print_configurations(declarations, rows, more, title)
@@ -206,14 +206,15 @@ def _chance(row: Row) -> str:
     return "<1%" if row["chance"] < 0.01 else f"{row['chance']:.0%}"
 
 
-def _remarks(row: Row, say_saturation: bool) -> str:
-    remarks = []
+def _remarks(row: Row, say_saturation: bool, said: Collection[str]) -> str:
+    """`said` are the parameters whose own cells tell where the data ends."""
+    remarks, edges = [], [name for name in row["edge_of_data"].split() if name not in said]
     if row["basis"] == "partly measured":
         remarks.append(row["basis"])
     if row["extrapolated"]:
         remarks.append("extrapolated")
-    elif row["edge_of_data"]:
-        remarks.append(f"edge of the data in {', '.join(row['edge_of_data'].split())}")
+    elif edges:
+        remarks.append(f"edge of the data in {', '.join(edges)}")
     if say_saturation and row["under_saturation"]:
         remarks.append("under saturation")
     return "; ".join(remarks)
@@ -235,9 +236,4 @@ def _marked(row: Row, text: str) -> str:
 
 
 def amount(metric: "Metric", value: float, low: float, high: float) -> str:
-    """With any range: `12.9 ms (6.75 ms–22.6 ms)`."""
-    if math.isnan(value):
-        return "no result"
-    if metric.format(low) == metric.format(high):
-        return metric.format(value)
-    return f"{metric.format(value)} ({metric.format(low)}–{metric.format(high)})"
+    return "no result" if math.isnan(value) else metric.format_interval(value, low, high)

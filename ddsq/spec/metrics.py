@@ -66,6 +66,16 @@ class Metric(Settings):
         """For people: `74.5 ms`. Takes a frame's nulls too."""
         return format_quantity(None if is_unset(value) else float(value), self.unit)
 
+    def format_interval(self, value: Any, low: Any, high: Any) -> str:
+        """Such as `39.7 ms (39.6 to 39.8)`, or the value alone where the ends read alike."""
+        shown, ends = self.format(value), [self.format(low), self.format(high)]
+        if ends[0] == ends[1]:
+            return shown
+        unit = f" {shown.partition(' ')[2]}"
+        if all(end.endswith(unit) for end in ends):
+            ends = [end.removesuffix(unit) for end in ends]
+        return f"{shown} ({ends[0]} to {ends[1]})"
+
 
 class Statistic(NamedTuple):
     """One result column: a statistic of a metric."""

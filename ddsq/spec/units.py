@@ -106,6 +106,8 @@ def format_quantity(number: float | None, unit: str, digits: int = 3) -> str:
         if 99 < number < 100:
             digits = 6  # a loss must not be rounded away
         return f"{format_number(number, digits)}%"
+    if number == 0 and unit == "us":
+        return "0 µs"
     for family, choices in _SHOWN:
         if number and unit.lower() in family:
             worth = spellings_of(unit)

@@ -15,6 +15,7 @@ from ddsq.spec.metrics import PERCENTILES, STATISTICS
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.requirements import parse_requirements
 from ddsq.spec.space import parse_axis
+from ddsq.spec.standard import LATENCY_US
 from ddsq.spec.statistics import describe_latencies
 from ddsq.spec.tests import TestNamer, parse_autoperf_name
 from ddsq.spec.units import format_quantity
@@ -101,3 +102,9 @@ def test_no_value_misses_and_a_handful_of_samples_proves_nothing():
     )
     found = verdicts(parse_requirements("p99<=1ms", DECLARED)[0], rows)
     assert list(found) == [Verdict.MET, Verdict.MET, Verdict.UNPROVEN, Verdict.MISSED, Verdict.MISSED]
+
+
+def test_an_interval_repeats_its_unit_only_where_it_differs():
+    assert LATENCY_US.format_interval(39_700, 39_600, 39_800) == "39.7 ms (39.6 to 39.8)"
+    assert LATENCY_US.format_interval(1200, 0, float("inf")) == "1.2 ms (0 µs to never)"
+    assert LATENCY_US.format_interval(5, 5, 5) == "5 µs"
