@@ -137,7 +137,7 @@ def run(scenario, seed, optuna_seeds):
             confirmed=record.confirmed,
             held=bool(later <= 0),
             p99_ms=[
-                round(scenario.deadline_ms * np.exp(each), 1) for each in (record.tuned[0].shortfall, later)
+                float(scenario.deadline_ms * np.exp(each)) for each in (record.tuned[0].shortfall, later)
             ],
             optuna=[by_optuna(problem, workload, 100 * seed + each) for each in range(optuna_seeds)],
             load=os.getloadavg()[1],

@@ -12,11 +12,13 @@ from ddsq.spec.standard import RATE_HZ
 
 PACED_SCREEN_SEC, UNPACED_SCREEN_SEC, LONGEST_SCREEN_SEC = 3, 5, 60
 SHORTEST_CONFIRM_SEC, LONGEST_CONFIRM_SEC = 10, 3600
-#: A confirming run takes three times the samples that a percentile needs, if it can in this time.
+#: With this many times the samples that a percentile needs, it is steady enough to be judged alone.
+PLENTY_OF_SAMPLES = 10
+#: A confirming run takes that many, if it can in this time.
 USUAL_CONFIRM_SEC = 30
 
 
-def _rate_hz(requirement: Requirement, configuration: Configuration) -> float:
+def rate_hz_of(requirement: Requirement, configuration: Configuration) -> float:
     """Of the requirement's topic; 0 if it is not paced. More publishers and subscribers share the same stalls."""
     load = by_topic(configuration).get(requirement.column.rpartition(".")[0], {})
     rate = load.get(RATE_HZ.name)
@@ -44,12 +46,12 @@ def confirm_sec(
     wanted: list[float] = [tuning.confirm_sec or max(SHORTEST_CONFIRM_SEC, 2 * screening), screening + 1]
     for requirement in requirements:
         counter = requirement.statistic.metric.samples
-        rates = [_rate_hz(requirement, configuration), samples_per_sec.get(counter or "", 0)]
+        rates = [rate_hz_of(requirement, configuration), samples_per_sec.get(counter or "", 0)]
         if (fewest := _fewest_samples(requirement)) and any(rates):
             least_sec = fewest / min(filter(None, rates))
             wanted.append(min(1.2 * least_sec, LONGEST_CONFIRM_SEC))
             if not tuning.confirm_sec:
-                wanted.append(min(3 * least_sec, USUAL_CONFIRM_SEC))
+                wanted.append(min(PLENTY_OF_SAMPLES * least_sec, USUAL_CONFIRM_SEC))
     return math.ceil(round(max(wanted), 6))
 
 
@@ -66,7 +68,7 @@ def lenient(requirement: Requirement, configuration: Configuration, duration_sec
     statistic = requirement.statistic
     if not statistic.name.isdigit() or not requirement.is_ceiling:
         return requirement
-    due = _rate_hz(requirement, configuration) * duration_sec
+    due = rate_hz_of(requirement, configuration) * duration_sec
     may_be_late = max(2 * (100 - int(statistic.name)), 100 / due if due else 0)
     lower = [percentile for percentile in PERCENTILES if 50 <= percentile <= 100 - may_be_late]
     if not lower:

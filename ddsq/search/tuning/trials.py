@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ddsq.search.scores import RESOLUTION, shortfalls
-from ddsq.search.tuning.durations import lenient, screen_sec
+from ddsq.search.tuning.durations import PLENTY_OF_SAMPLES, lenient, rate_hz_of, screen_sec
 from ddsq.search.tuning.problem import Candidate, TuningProblem
 from ddsq.spec.declarations import Configuration
 from ddsq.spec.frames import completed, to_configurations
@@ -18,9 +18,6 @@ from ddsq.spec.standard import WORKLOAD
 from ddsq.spec.verdicts import Verdict, verdicts
 from ddsq.store.columns import FAILED
 from ddsq.workloads.dds.declarations import MEASURED_SEC
-
-#: With this many times the samples that a percentile needs, it is steady enough to be judged alone.
-PLENTY_OF_SAMPLES = 10
 
 
 class Grade(IntEnum):
@@ -129,24 +126,30 @@ def _grade(
 ) -> Grade:
     if missed and trial.confirming:
         return Grade.MISSED
+    configuration = problem.configuration(trial.candidate, trial.case)
     if missed:
-        configuration = problem.configuration(trial.candidate, trial.case)
         relaxed = [lenient(each, configuration, row["duration_sec"]) for each in missed]
         by_a_stall = all(each.met_by(row.get(each.column, math.nan)) for each in relaxed)
         return Grade.NARROW if by_a_stall else Grade.MISSED
     if shortfall > problem.with_margin:
         return Grade.NARROW
-    if trial.confirming and any(_has_doubtful_tail(each, row) for each in problem.requirements):
+    if trial.confirming and any(
+        _has_doubtful_tail(each, configuration, row) for each in problem.requirements
+    ):
         return Grade.NARROW
     return Grade.CLEAR
 
 
-def _has_doubtful_tail(requirement: Requirement, row: dict) -> bool:
+def _has_doubtful_tail(requirement: Requirement, configuration: Configuration, row: dict) -> bool:
     """Of a few hundred samples, two or three that are far too late leave a p99 intact, and may break the next."""
     metric, name = requirement.statistic
     if not name.isdigit() or not requirement.is_ceiling:
         return False
-    few = row.get(metric.samples, math.nan) < PLENTY_OF_SAMPLES * requirement.statistic.fewest_samples
+    messages = rate_hz_of(requirement, configuration) * row["duration_sec"] or math.inf
+    few = (
+        min(row.get(metric.samples, math.nan), messages)
+        < PLENTY_OF_SAMPLES * requirement.statistic.fewest_samples
+    )
     return bool(few and row.get(metric.column("max"), math.nan) > requirement.threshold)
 
 
