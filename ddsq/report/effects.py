@@ -40,6 +40,8 @@ from ddsq.spec.parameters import Parameter, Value
 CURVE_POINTS, MEASURED_POINTS = 40, 25
 #: An interval that goes more than this factor beyond every value runs off the chart.
 WIDEST_REACH = 4
+#: Of two dots under the pointer Plotly labels the smaller, or else the later. So a prediction has these.
+_UNSEEN = {"opacity": 0, "size": 1}
 
 
 class Effects:
@@ -105,7 +107,7 @@ class Effects:
                 traces = [
                     self._tests("other tests", shown.drop(alike.index, errors="ignore"), parameter, GREY),
                     *_prediction(parameter, predicted.loc[[parameter.name]], self._sweeps, across, up),
-                    self._tests("tests at these settings", alike, parameter, AMBER),
+                    self._tests("tests at these settings", alike, parameter, AMBER, size=8),
                 ]
             charts.append(figure(traces, across.layout, up.layout))
         return charts
@@ -125,12 +127,16 @@ class Effects:
         columns = {"value": value, "low": low, "high": high, "label": labels, "caption": self._captions}
         return pd.DataFrame(columns, self._sweeps.index)
 
-    def _tests(self, name: str, rows: pd.DataFrame, parameter: Parameter, colour: str) -> Trace:
+    def _tests(
+        self, name: str, rows: pd.DataFrame, parameter: Parameter, colour: str, **marker: int
+    ) -> Trace:
         across = self._axes[parameter]
         x = across.place(rows[parameter.name])
         if "type" not in across.layout:
             x += np.random.default_rng(0).uniform(-0.3, 0.3, len(x)).round(2)
-        return labelled(dots(name, x, rows["(y)"], colour), rows["(label)"], self._study.captions[rows.index])
+        return labelled(
+            dots(name, x, rows["(y)"], colour, **marker), rows["(label)"], self._study.captions[rows.index]
+        )
 
 
 def _reach(measured: pd.Series, predicted: pd.DataFrame | None) -> np.ndarray:
@@ -154,13 +160,13 @@ def _prediction(
     apart = np.isin(x, list(across.places.values()))
 
     def told(trace: Trace, chosen: np.ndarray) -> Trace:
+        if trace["mode"] == "lines":
+            trace = {**trace, "mode": "lines+markers", "marker": _UNSEEN}
         return labelled(trace, predicted["label"][chosen], predicted["caption"][chosen])
 
     edges = [told(line("90% interval", x[~apart], end[~apart], BLUE, width=0), ~apart) for end in (low, high)]
-    # Of two dots under the pointer, Plotly labels the smaller. These unseen ones win over any test's.
     caps = [
-        told(dots("90% interval", x[apart], end[apart], BLUE, opacity=0, size=1), apart)
-        for end in (low, high, value)
+        told(dots("90% interval", x[apart], end[apart], BLUE, **_UNSEEN), apart) for end in (low, high, value)
     ]
     marks = told(dots("predicted", x[apart], value[apart], BLUE, symbol="diamond", size=11, opacity=1), apart)
     marks["error_y"] = {
