@@ -26,13 +26,6 @@ _ONE_HOT = re.compile(rf"durability_(?:level_)?([0-3]|{'|'.join(DURABILITY.choic
 _TICK = Parameter(name="tick", type="boolean", default=0)  # type: ignore[arg-type]
 
 
-def read_configurations(
-    path: str | Path, declarations: Declarations, required: Collection[str] = ()
-) -> pd.DataFrame:
-    """`parse_configurations` of a CSV, Parquet or workbook file."""
-    return parse_configurations(read_declared_table(path, declarations), declarations, str(path), required)
-
-
 def read_declared_table(path: str | Path, declarations: Declarations) -> pd.DataFrame:
     """`read_table`, which leaves the values of categories as they are written."""
     find = name_finder(spellings(each for each in declarations.parameters if each.is_text))

@@ -7,7 +7,7 @@ from ddsq.errors import InputError
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.standard import PAPER_PARAMETERS, RATE_HZ
-from ddsq.tables.configurations import ignored_columns, parse_configurations, read_configurations
+from ddsq.tables.configurations import ignored_columns, parse_configurations
 from ddsq.tables.files import parse_table, read_table, write_table
 
 PAPER = Declarations(parameters=PAPER_PARAMETERS)
@@ -24,6 +24,10 @@ SAVED = {
     "one-hot": HEADER.replace("durability", "durability_0,durability_1")
     + "32000,1,2,1,0,0,1\n100,3,4,0,1,1,0",
 }
+
+
+def read_configurations(path, declarations, required=()):
+    return parse_configurations(read_table(path), declarations, str(path), required)
 
 
 @pytest.fixture(scope="module")
