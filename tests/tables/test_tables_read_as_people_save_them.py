@@ -7,7 +7,7 @@ from ddsq.errors import InputError
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.parameters import Parameter
 from ddsq.spec.standard import PAPER_PARAMETERS, RATE_HZ
-from ddsq.tables.configurations import ignored_columns, parse_configurations
+from ddsq.tables.configurations import ignored_columns, parse_configurations, read_declared_table
 from ddsq.tables.files import parse_table, read_table, write_table
 
 PAPER = Declarations(parameters=PAPER_PARAMETERS)
@@ -27,7 +27,7 @@ SAVED = {
 
 
 def read_configurations(path, declarations, required=()):
-    return parse_configurations(read_table(path), declarations, str(path), required)
+    return parse_configurations(read_declared_table(path, declarations), declarations, str(path), required)
 
 
 @pytest.fixture(scope="module")
