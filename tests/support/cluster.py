@@ -5,6 +5,7 @@ import secrets
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 
@@ -104,10 +105,12 @@ class Cluster:
 
     def resident_mb(self, name):
         """Of the worker and its pool process."""
-        processes = [
-            each for each in family(self.processes[name].pid) if each.status() != psutil.STATUS_ZOMBIE
-        ]
-        return sum(process.memory_info().rss for process in processes[:2]) / 1e6
+        sizes = []
+        for process in family(self.processes[name].pid):
+            with suppress(psutil.NoSuchProcess):
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    sizes.append(process.memory_info().rss)
+        return sum(sizes[:2]) / 1e6
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
