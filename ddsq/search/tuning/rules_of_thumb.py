@@ -16,18 +16,18 @@ _HEARTBEAT_RESPONSE_MS = "heartbeat_response_ms"
 def first_guesses(problem: TuningProblem, workload: str) -> list[Candidate]:
     """The usual advice; and the same with unhurried repairs, since quick ones flood a link that is nearly full.
 
-    Both avoid IP fragments on a link, and send one copy to all subscribers.
+    Both have large socket buffers, avoid IP fragments on a link, and send one copy to all subscribers.
     """
     own = problem.campaign.declarations_by_workload[workload]
     searched = {each.name: each.search for each in own.parameters if each.search}
     configuration = problem.configuration(Candidate(workload), 0)
     loads = by_topic(configuration).values()
-    shared = []
+    shared = [dds.RECEIVE_BUFFER_BYTES.name, dds.SEND_BUFFER_BYTES.name]
     if Shaping.of(configuration) != Shaping() or problem.campaign.testbed != LOCAL:
         shared.append(dds.MAX_DATAGRAM_BYTES.name)
     if any(load.get(SUB_COUNT.name) not in (None, 1) for load in loads):
         shared.append(MULTICAST.name)
-    quick, unhurried = [dds.RECEIVE_BUFFER_BYTES.name], {}
+    quick, unhurried = [], {}
     if any(load.get(RELIABILITY.name) for load in loads):
         quick += [dds.HEARTBEAT_MS.name, dds.NACK_DELAY_MS.name]
         delay = _HEARTBEAT_RESPONSE_MS if _HEARTBEAT_RESPONSE_MS in searched else dds.NACK_DELAY_MS.name
