@@ -121,7 +121,7 @@ class Evidence:
         count = len(self.candidates)
         extrapolated = np.zeros(count, bool)
         untied = breaks_ties(self.candidates, self.selection.rows)
-        outside = {name: self.models[name].extrapolated(self.candidates) | untied for name in self._forecasts}
+        outside = {name: forecast.extrapolated | untied for name, forecast in self._forecasts.items()}
         values: dict[str, np.ndarray] = {}
         for statistic in self.statistics:
             column, ends = statistic.column, np.full((3, count), np.nan)

@@ -101,14 +101,14 @@ def evaluate(
     declarations, rows = select(store, name, where, pool)
     rows = rows[~rows["failed"]]
     found = trainable_metrics(rows, declarations, metrics)
-    bounds, limits = parse_requirements(inside or default_boundary(rows, declarations), declarations)
+    chosen = found if metrics else main_metrics(declarations, found)
+    bounds, limits = parse_requirements(inside or default_boundary(rows, declarations, chosen), declarations)
     if bounds:
         choices = ", ".join(varying(rows, declarations.names))
         raise InputError(f"{bounds[0].text} cannot be a boundary: limit one of {choices}")
     within = np.full(len(rows), True)
     for limit in limits:
         within &= limit.mask(rows[limit.parameter.name])
-    chosen = found if metrics else main_metrics(declarations, found)
     scores = evaluate_models(
         store, job_runner(store), Selection(declarations, rows), within, kinds, chosen, progress
     )

@@ -88,8 +88,4 @@ def _ranged(row: dict[Any, Any], metric: Metric, statistic: str) -> str:
     ends = [row[column + end] for end in ("", "_low", "_high")]
     if metric.unit == "%" or metric.cumulative:
         ends = [round(each, 3) for each in ends]  # a millionth of a lost message is none
-    value, low, high = map(metric.format, ends)
-    unit = f" {value.partition(' ')[2]}"
-    if low.endswith(unit) and high.endswith(unit):
-        low, high = low.removesuffix(unit), high.removesuffix(unit)
-    return f"{value} ({low} to {high})"
+    return metric.format_interval(*ends)

@@ -90,11 +90,13 @@ def _predictions(forecast: Forecast) -> pd.DataFrame:
 def _extrapolation(
     declarations: Declarations, outside: list[dict[str, np.ndarray]], count: int
 ) -> pd.DataFrame:
-    names = np.full(count, "", object)
+    labels, label = [""], np.zeros(count, np.intp)
     for parameter in declarations.names:
         rows = np.flatnonzero(sum(distances.get(parameter, 0) for distances in outside))
-        names[rows] = np.where(names[rows] == "", parameter, names[rows] + f" {parameter}")
-    return pd.DataFrame({"extrapolated": names != "", "extrapolated_in": names})
+        before, which = np.unique(label[rows], return_inverse=True)
+        label[rows] = len(labels) + which
+        labels += [f"{labels[each]} {parameter}".strip() for each in before]
+    return pd.DataFrame({"extrapolated": label > 0, "extrapolated_in": pd.array(labels, "str").take(label)})
 
 
 def _range_notes(model: Model, frame: pd.DataFrame, distances: dict[str, np.ndarray]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from ddsq.models.intervals import Calibration
 from ddsq.models.kernel import Kernel, Ramps
 from ddsq.models.model import Model
 from ddsq.models.ranges import Span, TrainingRange
+from ddsq.models.regression import Constant
 from ddsq.models.scale import Scale
 from ddsq.models.targets import checked_models
 from ddsq.models.trees import Trees
@@ -36,7 +37,7 @@ PARTS = {
     for part in (
         *(Model, Metric, Scale, Calibration, Classifier, TrainingRange, Span, Corner),
         *(Encoding, Flag, NumberLine, Features, Trees, BaselinePredictor, Plane),
-        *(AutoPredictor, Trend, GaussianProcess, Kernel, Ramps, Continuation),
+        *(AutoPredictor, Constant, Trend, GaussianProcess, Kernel, Ramps, Continuation),
     )
 }
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from ddsq.models.auto_predictor import LEAST_SPREAD, MEMBERS, AutoPredictor, trend_at
 from ddsq.models.beyond import Continuation
@@ -14,11 +13,11 @@ from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.intervals import log_floor
 from ddsq.models.pooling import Pooled
-from ddsq.models.regression import Examples, Learnt
+from ddsq.models.regression import Constant, Examples, Learnt
 from ddsq.models.relevance import idle_parameters
 from ddsq.models.residuals import Residuals, fitted_trend, trend_kind
 from ddsq.models.scale import topic_of
-from ddsq.models.trees import Trees
+from ddsq.models.trees import Trees, extra_trees
 from ddsq.models.trend import Trend
 from ddsq.spec.declarations import Declarations
 
@@ -54,6 +53,12 @@ class AutoRegressor(MetricRegressor):
         pooled = Pooled.of(examples, features)
         kind = trend_kind(examples.metric, pooled, features)
         trend = fitted_trend(pooled, kind)
+        if not trend and not np.ptp(examples.amounts, axis=0).any():  # as with no loss at all
+            constant, spread = (
+                Constant(examples.amounts[0], LEAST_SPREAD),
+                np.full_like(examples.amounts, LEAST_SPREAD),
+            )
+            return Learnt(constant, examples.amounts, spread, {"trend": None, "idle": [], "weights": {}})
         residuals = Residuals.of(pooled, features, trend)
         # The processes pass over idle parameters by themselves. Cells of a load pool only once those are gone.
         idle = idle_parameters(features, pooled, residuals) if features.topics else []
@@ -63,11 +68,6 @@ class AutoRegressor(MetricRegressor):
             trend = fitted_trend(pooled, kind)
             residuals = Residuals.of(pooled, features, trend)
         whole = _fit(topic_of(examples.metric), features, pooled, trend, residuals, self.n_estimators, None)
-        if (
-            not np.ptp(examples.amounts, axis=0).any() and not trend
-        ):  # nothing to weigh, as with no loss at all
-            spread = np.full(examples.amounts.shape, LEAST_SPREAD)
-            return Learnt(whole, examples.amounts, spread, {"trend": None, "idle": idle, "weights": {}})
         folds = grouped_folds(configuration_groups(examples.frame))
         weights, held_out, spread = _cross_validate(whole, pooled, folds)
         continuation = Continuation.fit(pooled.cell_load, residuals.logs, residuals.counts) if trend else None
@@ -87,13 +87,9 @@ def _fit(
 ) -> AutoPredictor:
     """With even weights. `like` lends its kernels, which are the slow part."""
     counts, logs, noise, knee, least = residuals
-    inputs, sizes, split_on = (
-        pooled.inputs,
-        trend_at(trend, pooled.cell_load)[:, None],
-        representatives(logs),
-    )
-    forest = ExtraTreesRegressor(trees, random_state=0)
-    forest.fit(inputs, np.hstack([split_on, split_on + sizes]), counts)
+    inputs, split_on = pooled.inputs, representatives(logs)
+    sizes = trend_at(trend, pooled.cell_load)[:, None]
+    forest = extra_trees(trees, inputs, np.hstack([split_on, split_on + sizes]), counts)
     kernels = [process.kernel for process in like.processes] if like else [True, False]
     return AutoPredictor(
         features=features,

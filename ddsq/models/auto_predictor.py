@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ddsq.models.beyond import Continuation
+from ddsq.models.distribution import Wanted
 from ddsq.models.features import Features
 from ddsq.models.gaussian_process import GaussianProcess
 from ddsq.models.load import Load
@@ -50,7 +51,7 @@ class AutoPredictor:
     continuation: Continuation | None
     weights: np.ndarray  #: (MEMBERS, statistics)
 
-    def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def batches(self, frame: pd.DataFrame, wanted: Wanted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         cells, cell = self.features.cells(frame)
         inputs = nearest = self.features.transform(cells)
         if self.continuation:
@@ -59,19 +60,17 @@ class AutoPredictor:
             if (cells[name] > longest).any():
                 nearest = self.features.transform(cells.assign(**{name: cells[name].clip(upper=longest)}))
         load, cell_load = Load.of(frame, self.topic), Load.of(cells, self.topic)
-        ratios, spreads = (
-            np.empty((len(cells), len(self.knee))),
-            np.empty((len(cells), len(self.knee)), np.float32),
-        )
+        ratios = np.empty((len(cells), len(self.knee[wanted.columns])))
+        spreads = np.empty(ratios.shape, np.float32)
         for rows in chunks(len(cells)):
             opinions = self.opinions(inputs[rows], nearest[rows], cell_load.take(rows))
-            logs, spreads[rows] = self.combined(opinions)
+            logs, spread = self.combined(opinions)
             if self.continuation:
                 self._carry_on(self.continuation, inputs[rows], cell_load.take(rows), opinions, logs)
-            ratios[rows] = self.ratios(logs)
+            ratios[rows], spreads[rows] = wanted.taken(self.ratios(logs)), spread[:, wanted.columns]
         for rows in chunks(len(frame)):
             sizes = np.exp(trend_at(self.trend, load.take(rows)))[:, None]
-            yield ratios.take(cell[rows], 0) * sizes, spreads.take(cell[rows], 0)
+            yield np.multiply(ratios.take(cell[rows], 0), sizes, order="F"), spreads.take(cell[rows], 0)
 
     def opinions(self, inputs: np.ndarray, nearest: np.ndarray, load: Load) -> Opinions:
         """The trees are asked about `nearest`. A process with no weight is not asked."""
@@ -111,11 +110,15 @@ class AutoPredictor:
         (following, ignoring), smooth = opinions.members[:2, rows], self.processes[0].predict(inputs[rows])
         carried = continuation.predict(load.take(rows))
         vote = np.clip(carried, np.minimum(following, ignoring), np.maximum(following, ignoring))
-        # The smooth process is trusted with the level, but not with the shape of the distribution.
-        level = np.median([each[:, :1] for each in (following, ignoring, carried, smooth)], axis=0)
-        if self.trend and self.trend.kind == "latency":
-            level += LATENCY_LEAN * (carried[:, :1] - level)
+        four = np.array([following, ignoring, carried, smooth])
+        median = (four.sum(axis=0) - four.min(axis=0) - four.max(axis=0)) / 2
+        # The first statistic sets the level of all. The smooth process is not trusted with a latency's shape.
+        level, is_latency = median[:, :1], self.trend is not None and self.trend.kind == "latency"
+        if is_latency:
+            level = level + LATENCY_LEAN * (carried[:, :1] - level)
         vote += (level - vote[:, :1]) * (self.least == 0)
+        if not is_latency:
+            vote = (vote + median) / 2
         logs[rows] += share[rows, None] * (vote - logs[rows])
 
 

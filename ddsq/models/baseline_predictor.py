@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ddsq.models.distribution import Wanted
 from ddsq.models.ranges import TrainingRange
 from ddsq.models.regression import chunks
 from ddsq.models.scale import LARGEST
@@ -30,11 +31,11 @@ class BaselinePredictor:
     transform: str
     range: TrainingRange
 
-    def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def batches(self, frame: pd.DataFrame, wanted: Wanted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         features = self.range.encoding.untransformed(frame)
         spread = 1 + OUTSIDE_SPREAD * self.range.distance(frame)[:, None]
         for rows in chunks(len(frame)):
-            values = untransformed(self.regression.predict(features[rows]), self.transform)
+            values = wanted.taken(untransformed(self.regression.predict(features[rows]), self.transform))
             yield values, np.broadcast_to(spread[rows], values.shape)
 
 

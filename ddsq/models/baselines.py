@@ -92,7 +92,7 @@ class ForestRegressor(_Baseline):
         del settings["scaler"]
         if tuning:
             return fit_forest(features, y, n_estimators=TUNING_TREES, **settings)
-        return Trees.of(fit_forest(features, y, **settings))
+        return Trees.of(fit_forest(features, y, **settings).estimators_)
 
 
 def fit_plane(features: np.ndarray, y: np.ndarray, scaler: str) -> Plane:

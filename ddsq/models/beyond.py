@@ -2,6 +2,7 @@
 
 No held-out result can choose a kernel for that, and one that was chosen inside the range follows every local
 slope. So this Gaussian process has a fixed, stiff kernel on the load alone, and fades back to the trend.
+Only its noise is learnt, for each regime: where results scatter, it must not follow the last few.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ GAINS = np.array([0.5, 0.8, 0.8, 1.4, 0.6, 0.3])
 SLOPES = np.array([0.03, 0.06, 0.06, 0.1, 0.04, 0.02])
 #: Standard deviations, in log units.
 SIGNAL, LEVEL, NOISE = 0.4, 0.5, 0.12
+#: The logs of the factors by which the noise may differ from that. Their prior is a standard normal.
+NOISE_STEPS = np.linspace(-3, 3, 25)
 #: This far outside the range, as the log of a factor, predictions rest wholly on what carries on.
 HANDOVER = 0.05
 
@@ -38,9 +41,8 @@ class Continuation:
         for regime in range(len(REGIMES)):
             rows = shuffled[load.regime[shuffled] == regime][:MOST_POINTS]
             points = inputs[rows] - fitted.centre
-            covariance = _covariance(points, points) + np.diag(NOISE**2 / np.sqrt(counts[rows]))
             fitted.points.append(points)
-            fitted.weights.append(np.linalg.solve(covariance, y[rows] - typical))
+            fitted.weights.append(_weights(points, y[rows] - typical, counts[rows]))
         return fitted
 
     def share(self, load: Load) -> np.ndarray:
@@ -56,6 +58,17 @@ class Continuation:
             rows = regimes == regime
             outputs[rows] += _covariance(inputs[rows], self.points[regime]) @ self.weights[regime]
         return outputs
+
+
+def _weights(points: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """With the noise that is likeliest for the first output, whatever its overall size. (points, outputs)."""
+    trust = counts[:, None] ** 0.25  # repeats share part of their error
+    signal, basis = np.linalg.eigh(trust * _covariance(points, points) * trust.T)
+    rotated = basis.T @ (trust * y)
+    variances = np.maximum(signal, 0) + (NOISE * np.exp(NOISE_STEPS[:, None])) ** 2
+    misfit = (rotated[:, 0] ** 2 / variances).sum(axis=1) + 1e-12
+    loss = len(y) * np.log(misfit) + np.log(variances).sum(axis=1) + NOISE_STEPS**2
+    return trust * (basis @ (rotated / variances[loss.argmin(), :, None]))
 
 
 def _inputs(load: Load) -> np.ndarray:

@@ -22,6 +22,14 @@ def equals(column: pd.Series, value: Value) -> np.ndarray:
     return (column.isna() if value is None else column == value).to_numpy(bool, na_value=False)
 
 
+def is_constant(column: pd.Series) -> bool:
+    """On a long column, far quicker than counting its values."""
+    if column.empty:
+        return True
+    first = column.iloc[0]
+    return bool(equals(column, None if pd.isna(first) else first).all())
+
+
 @dataclass(frozen=True)
 class Flag:
     """1 where a parameter has one value: a category, the vendor's default, or a 0 that means "unlimited"."""
@@ -112,9 +120,9 @@ class Encoding:
 
 
 def _columns(parameter: Parameter, column: pd.Series) -> list[Flag | NumberLine]:
-    seen = values_of(parameter, column.drop_duplicates())
-    if len(seen) < 2:
+    if len(distinct := column.unique()) < 2:
         return []
+    seen = values_of(parameter, pd.Series(distinct))
     given: list = sorted(value for value in seen if value is not None)
     unset: list[Value] = [None] if None in seen else []
     if parameter.type == "category" or len(given) == 1:
@@ -127,9 +135,12 @@ def _columns(parameter: Parameter, column: pd.Series) -> list[Flag | NumberLine]
 
 def configuration_groups(configurations: pd.DataFrame) -> np.ndarray:
     """For each row, a number from 0 that only its repeats share. The order of the rows does not matter."""
-    if configurations.empty:
-        return np.zeros(len(configurations), np.intp)
-    return configurations.groupby(list(configurations.columns), dropna=False).ngroup().to_numpy()
+    groups = np.zeros(len(configurations), np.intp)
+    for _, column in configurations.items():
+        if len(column.unique()) > 1:
+            codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)
+            groups = np.unique(groups * len(levels) + codes, return_inverse=True)[1]
+    return groups
 
 
 def grouped_folds(groups: np.ndarray, count: int = 5) -> list[np.ndarray]:

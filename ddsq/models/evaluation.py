@@ -25,18 +25,19 @@ OUTSIDE = -1  # the fold of the rows beyond the boundary
 FEWEST_INSIDE = FEWEST_CONFIGURATIONS + 2
 
 
-def default_boundary(rows: pd.DataFrame, declarations: Declarations) -> list[str]:
-    """Leaves out about the top tenth of the first two numbers that vary, if enough remains."""
+def default_boundary(rows: pd.DataFrame, declarations: Declarations, metrics: Sequence[str]) -> list[str]:
+    """Leaves out about the top tenth of the first two numbers that vary, if enough remains of each metric."""
     limits: list[str] = []
-    inside = rows[declarations.names].drop_duplicates()
+    insides = [targets(rows, declarations, metric).frame.drop_duplicates() for metric in metrics]
     for parameter in declarations.parameters:
         values = rows[parameter.name]
         if parameter.type == "category" or values.isna().any() or values.nunique() < 3 or len(limits) == 2:
             continue
         lower = values[(values <= values.quantile(0.9)) & (values < values.max())]
         [limit] = parse_requirements(f"{parameter.name}<={lower.max()}", declarations)[1]
-        if len(kept := inside[limit.mask(inside[parameter.name])]) >= FEWEST_INSIDE:
-            limits, inside = [*limits, limit.text], kept
+        kept = [inside[limit.mask(inside[parameter.name])] for inside in insides]
+        if min(map(len, kept)) >= FEWEST_INSIDE and sum(map(len, kept)) < sum(map(len, insides)):
+            limits, insides = [*limits, limit.text], kept
     return limits
 
 
@@ -80,9 +81,8 @@ def predict_fold(store: Store, rows: str, metric: str, model: str, fold: int) ->
     frame = read_frame(store, rows)
     declarations = Declarations.model_validate_json(frame.attrs.pop("declarations"))
     tested = frame[frame[FOLD] == fold]
-    forecast = fit_model(frame[~frame[FOLD].isin([fold, OUTSIDE])], declarations, metric, model).forecast(
-        tested
-    )
+    known = frame[~frame[FOLD].isin([fold, OUTSIDE])]
+    forecast = fit_model(known, declarations, metric, model).forecast(tested)
     column = declarations.metric(metric).column
     predicted = forecast.table().assign(**{column(name): value for name, value in forecast.finite.items()})
     write_frame(store, path := f"{rows}-{model}-{fold}", predicted.set_axis(tested.index))

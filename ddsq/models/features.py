@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ddsq.models.encoding import Encoding, Flag
-from ddsq.models.load import DATAGRAM_BYTES, LOAD_PARAMETERS, SIZES, Load, has_load
+from ddsq.models.encoding import Encoding, Flag, is_constant, numbers
+from ddsq.models.load import DATAGRAM_BYTES, LOAD_PARAMETERS, SIZES, Load, has_load, load_column
 from ddsq.spec.declarations import in_topic, topics_of
 from ddsq.spec.frames import completed
 
@@ -68,9 +68,10 @@ class Features:
         if not set(names) <= set(frame.columns):
             frame = completed(declarations, frame)
         middles = _middles(self.encoding, frame[names], self.topics)
-        if not names:
+        differing = [name for name, column in middles.items() if not is_constant(column)]
+        if not differing:
             return middles[:1], np.zeros(len(frame), np.intp)
-        cell, distinct = pd.factorize(pd.util.hash_pandas_object(middles, index=False).to_numpy())
+        cell, distinct = pd.factorize(pd.util.hash_pandas_object(middles[differing], index=False).to_numpy())
         example = np.empty(len(distinct), np.intp)
         example[cell] = np.arange(len(cell))
         return middles.iloc[example], cell
@@ -84,12 +85,13 @@ class Features:
 def _middles(encoding: Encoding, frame: pd.DataFrame, topics: list[str]) -> pd.DataFrame:
     moved, exact = {}, {column.name for column in encoding.columns if isinstance(column, Flag)}
     for topic in topics:
-        for parameter, origin, values in zip(SIZES, _ORIGINS, Load.of(frame, topic), strict=False):
+        for parameter, origin in zip(SIZES, _ORIGINS, strict=True):
             name = in_topic(topic, parameter.name)
             if name in frame and name not in exact and pd.api.types.is_numeric_dtype(frame[name]):
+                given, values = numbers(frame[name]), load_column(frame, topic, parameter)
                 steps = np.ceil(np.log2(values) * CELLS_PER_DOUBLING - origin - 1e-9)
                 middle = np.exp2((steps + origin - 0.5) / CELLS_PER_DOUBLING)
-                moved[name] = frame[name].astype(float).mask(frame[name] >= 1, middle)
+                moved[name] = np.where(given >= 1, middle, given)
     return frame.assign(**moved)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ddsq.models.auto import AutoRegressor
 from ddsq.models.baselines import ForestRegressor, LinearRegressor
-from ddsq.models.distribution import made_valid
+from ddsq.models.distribution import Wanted, within_bounds
 from ddsq.models.encoding import configuration_groups
 from ddsq.models.gaps import absences, filled, sample_weights, thin_values, without_thin
 from ddsq.models.intervals import Calibration
@@ -45,7 +45,8 @@ def fit_model(
     estimator.fit(frame, whole, sample_weights(declared, rows[kept]))
     scale, learnt = estimator.scale_, estimator.learnt_
     divisor = scale.divisor(frame)
-    held_out = made_valid(scale.back(learnt.held_out, divisor), names, *scale.bounds(frame))
+    ordered = Wanted.of(names, names).taken(learnt.held_out)
+    held_out = within_bounds(scale.back(ordered, divisor), names, *scale.bounds(frame))
     # A statistic that never had a finite value still needs an interval for the one that stands in for it.
     judged = np.where(np.isfinite(sound) | ~np.isfinite(sound).any(axis=0), whole, np.nan)
     calibration = Calibration.learn(

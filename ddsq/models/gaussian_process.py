@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ddsq.models.kernel import Kernel, Ramps, distances, matern, unwarped, warped
-from ddsq.models.regression import chunks
+from ddsq.models.kernel import Kernel, Ramps, similarities, unwarped, warped
 
 MOST_POINTS = 600
 MOST_POINTS_FOR_SETTINGS = 200
 MOST_POINTS_FOR_VARIANCE = 120
 OUTLIER_DEVIATIONS = 2.5
 OVERSHOOT = 1.5  # in standard deviations: how far a prediction may lie beyond all the results
-ROWS_AT_ONCE = 96  # their distances to the points fit the processor's cache
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,8 @@ class GaussianProcess:
                 Ramps.of(inputs), parameters, kernel, inputs[chosen[few]], standard[few, 0], shares[few]
             )
         ends = np.clip([standard.min(axis=0), standard.max(axis=0)], *np.array([-12, 12]) / abs(kernel.power))
-        heights, outputs = (
-            kernel.ramps.heights(inputs[chosen]),
-            warped(np.clip(standard, *ends), kernel.power),
-        )
+        heights = kernel.ramps.heights(inputs[chosen])
+        outputs = warped(np.clip(standard, *ends), kernel.power)
         covariance, noise = kernel.covariance(heights, heights), kernel.noise * shares
         # A result that the others cannot explain is taken to be noisier, much as a Student-t likelihood would.
         factor = factored(covariance + np.diag(noise))
@@ -78,10 +74,9 @@ class GaussianProcess:
         kernel, heights = self.kernel, self.kernel.ramps.heights(inputs)
         places, points = kernel.places(heights), kernel.places(self.heights)
         outputs = (heights * kernel.additive) @ (self.heights.T @ self.weights) + self.weights.sum(axis=0)
-        for rows in chunks(len(inputs), ROWS_AT_ONCE):
-            outputs[rows] += kernel.signal * (
-                matern(kernel.is_smooth, distances(places[rows], points)) @ self.weights
-            )
+        weights = np.ascontiguousarray(kernel.signal * self.weights)
+        for rows, similarity in similarities(kernel.is_smooth, places, points):
+            outputs[rows] += similarity @ weights
         standard = unwarped(outputs, kernel.power, *self.ends)
         return self.mean + self.deviation * np.clip(
             standard, self.ends[0] - OVERSHOOT, self.ends[1] + OVERSHOOT
@@ -91,7 +86,15 @@ class GaussianProcess:
         """Of a new result, roughly, as a share of the variance of all the results. (n,)."""
         kernel, heights = self.kernel, self.kernel.ramps.heights(inputs)
         variance = kernel.signal + heights**2 @ kernel.additive + 1
-        for rows in chunks(len(inputs), 4 * ROWS_AT_ONCE):
-            known = kernel.covariance(heights[rows], self.heights[: len(self.whitening)]) @ self.whitening.T
+        first, whitening = self.heights[: len(self.whitening)], self.whitening.T
+        local, own, shared = (
+            kernel.signal * whitening,
+            (first * kernel.additive).T @ whitening,
+            whitening.sum(axis=0),
+        )
+        for rows, similarity in similarities(kernel.is_smooth, kernel.places(heights), kernel.places(first)):
+            known = similarity @ local
+            known += heights[rows] @ own
+            known += shared
             variance[rows] -= np.einsum("ij,ij->i", known, known)
         return np.maximum(variance, 0) + kernel.noise

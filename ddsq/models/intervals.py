@@ -42,9 +42,8 @@ class Calibration:
     share: np.ndarray  #: (statistics,)
     quantiles: np.ndarray  #: (LEVELS, statistics), ascending, with 0 in the middle
     thin: np.ndarray  #: (statistics,): the share of the results that rest on too few samples
-    widest: (
-        np.ndarray
-    )  #: (statistics,): the most that a reach can be inside the range, however few the results
+    #: (statistics,): the most that a reach can be inside the range, however few the results.
+    widest: np.ndarray
     variation: float  #: from 0 to 1: a metric that hardly varied is not expected to leap outside the range
 
     @classmethod

@@ -4,11 +4,15 @@ Each input is cut into a few ramps, and each ramp has its own gain. So a paramet
 its range and be idle in the rest, and each value of a category can be more or less like the others.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ddsq.models.regression import chunks
+
 RAMPS_PER_INPUT = 6
+PAIRS_AT_ONCE = 40_000  # their distances fit the processor's cache
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,23 @@ class Kernel:
 
 def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Between each row of `a` and each row of `b`."""
+    return _roots(np.matmul(*_factors_of_squares(a, b)))
+
+
+def similarities(is_smooth: bool, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """`matern` of `distances`, for a few rows of `a` at a time."""
+    left, right = _factors_of_squares(a, b)
+    for rows in chunks(len(a), PAIRS_AT_ONCE // max(len(b), 1)):
+        yield rows, matern(is_smooth, _roots(left[rows] @ right))
+
+
+def _factors_of_squares(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices whose product is the squared distances."""
     left = np.column_stack([-2 * a, (a * a).sum(axis=1), np.ones(len(a))])
-    squares = left @ np.column_stack([b, np.ones(len(b)), (b * b).sum(axis=1)]).T
+    return left, np.vstack([b.T, np.ones(len(b)), (b * b).sum(axis=1)]).copy()
+
+
+def _roots(squares: np.ndarray) -> np.ndarray:
     return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 

@@ -17,6 +17,7 @@ DATAGRAM_BYTES = 65_507
 PACKET_BYTES = 1500
 REGIMES = np.array(list(product((0, 1), repeat=3)))  # reliable, multicast, paced
 SIZES = (DATALEN_BYTES, PUB_COUNT, SUB_COUNT)
+_SIZE_NAMES = {parameter.name for parameter in SIZES}
 _OTHERS = (RATE_HZ, RELIABILITY, MULTICAST, *(LINK_PARAMETERS[key] for key in ("rate", "delay", "loss")))
 LOAD_PARAMETERS = (*SIZES, *_OTHERS)
 
@@ -42,7 +43,7 @@ class Load(NamedTuple):
     @classmethod
     def of(cls, frame: pd.DataFrame, topic: str) -> "Load":
         """What `frame` lacks has its standard default."""
-        return cls(*(_column(frame, topic, parameter) for parameter in LOAD_PARAMETERS))
+        return cls(*(load_column(frame, topic, parameter) for parameter in LOAD_PARAMETERS))
 
     def take(self, rows: np.ndarray | slice) -> "Load":
         return Load(*(column[rows] for column in self))
@@ -74,13 +75,14 @@ class Load(NamedTuple):
         return np.ceil(self.length / PACKET_BYTES) * self.link_loss_percent / 100
 
 
-def _column(frame: pd.DataFrame, topic: str, parameter: Parameter) -> np.ndarray:
+def load_column(frame: pd.DataFrame, topic: str, parameter: Parameter) -> np.ndarray:
+    """One of LOAD_PARAMETERS: the topic's own, or else the one that all topics share."""
     default = float(parameter.default or 0)
     for name in (in_topic(topic, parameter.name), parameter.name):
-        if name in frame and pd.api.types.is_numeric_dtype(frame[name]):
-            values = numbers(frame[name])
+        if name in frame.columns and pd.api.types.is_numeric_dtype(column := frame[name]):
+            values = numbers(column)
             values = np.where(np.isnan(values), default, values)
             if parameter.type == "category":
-                return np.clip(values, 0, 1)
-            return np.maximum(values, 1 if parameter in SIZES else 0)
+                return values.clip(0, 1, out=values)
+            return np.maximum(values, 1 if parameter.name in _SIZE_NAMES else 0, out=values)
     return np.broadcast_to(default, len(frame))

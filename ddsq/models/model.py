@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ddsq.errors import ModelError
-from ddsq.models.distribution import made_valid
+from ddsq.models.distribution import Wanted, within_bounds
 from ddsq.models.intervals import TAIL_SHARE, Calibration, Reach
 from ddsq.models.ranges import TrainingRange
 from ddsq.models.regression import Predictor, chunks
@@ -16,6 +16,8 @@ from ddsq.models.scale import Scale
 from ddsq.models.working import Classifier
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import completed
+
+INTERVALS_AT_ONCE = 16_384  # keeps the working arrays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,10 @@ class Model:
 
     def forecast(self, frame: pd.DataFrame, statistics: Sequence[str] | None = None) -> "Forecast":
         """A statistic comes out the same whichever others are asked for. Raises ModelError on unknown ones."""
-        metric, wanted = self.scale.metric, list(self.statistics if statistics is None else statistics)
+        metric, wanted = (
+            self.scale.metric,
+            list(dict.fromkeys(self.statistics if statistics is None else statistics)),
+        )
         if unknown := [name for name in wanted if name not in self.statistics]:
             raise ModelError(f"{metric.column(unknown[0])} was not measured, so it cannot be predicted")
         columns = [self.statistics.index(name) for name in wanted]
@@ -52,17 +57,23 @@ class Model:
         (least, most), divisor = self.scale.bounds(frame), self.scale.divisor(frame)
         values = np.empty((len(columns), len(frame)))
         spreads = np.empty(values.shape, np.float32)
-        for rows, (amounts, spread) in zip(chunks(len(frame)), self.predictor.batches(frame), strict=True):
-            valid = made_valid(self.scale.back(amounts, divisor[rows]), self.statistics, least, most[rows])
-            values[:, rows], spreads[:, rows] = valid[:, columns].T, spread[:, columns].T
+        # The extremes bound the mean and the standard deviation.
+        needed = [
+            *wanted,
+            *(name for name in ("min", "max") if name in self.statistics and name not in wanted),
+        ]
+        batches = self.predictor.batches(frame, Wanted.of(self.statistics, needed))
+        for rows, (amounts, spread) in zip(chunks(len(frame)), batches, strict=True):
+            valid = within_bounds(self.scale.back(amounts, divisor[rows]), needed, least, most[rows])
+            values[:, rows], spreads[:, rows] = valid.T[: len(wanted)], spread.T[: len(wanted)]
         distances = self.range.distances(frame)
         drifts = self.range.drift(frame, distances, metric, wanted)
-        reaches = map(self.calibration.reach, columns, spreads, drifts)
         absence = self.absence.chances(frame)
         return Forecast(
             model=self,
             finite=dict(zip(wanted, values, strict=True)),
-            reaches=dict(zip(wanted, reaches, strict=True)),
+            doubts=dict(zip(wanted, spreads, strict=True)),
+            drifts=dict(zip(wanted, drifts, strict=True)),
             never={name: absence[1 + column] for name, column in zip(wanted, columns, strict=True)},
             missing=absence[0],
             distances=distances,
@@ -89,7 +100,8 @@ class Forecast:
 
     model: Model
     finite: dict[str, np.ndarray]  #: each statistic, if it has a finite value
-    reaches: dict[str, Reach]
+    doubts: dict[str, np.ndarray]  #: the predictor's own spreads, before calibration
+    drifts: dict[str, Reach]  #: see `TrainingRange.drift`
     never: dict[str, np.ndarray]  #: the chance that it is infinite, as when too many messages never come
     missing: np.ndarray  #: the chance that a test does not give this metric at all
     distances: dict[str, np.ndarray]  #: see `TrainingRange.distances`
@@ -105,20 +117,26 @@ class Forecast:
     @property
     def spreads(self) -> dict[str, np.ndarray]:
         """How unsure each prediction is: about a standard deviation, in log units."""
-        return {name: (down + up) / 3.29 for name, (down, up) in self.reaches.items()}
+        return {name: np.add(*self._reach(name)) / 3.29 for name in self.finite}
+
+    @property
+    def extrapolated(self) -> np.ndarray:
+        """As `Model.extrapolated`, at no further cost."""
+        return sum(self.distances.values(), np.zeros(len(self.most))) > 0
 
     def interval(self, statistic: str) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the range that a measurement falls in nine times out of ten."""
         scale, column = self.model.scale, self.model.statistics.index(statistic)
-        value, never = self.finite[statistic], self.never[statistic]
-        ends = self.model.calibration.interval(
-            column, scale.forward(value, self.divisor), self.reaches[statistic]
-        )
-        low, high = (scale.back(end, self.divisor) for end in ends)
-        low, high = (
-            np.clip(low, 0 if statistic == "std" else self.least, value),
-            np.clip(high, value, self.most),
-        )
+        least, never = 0 if statistic == "std" else self.least, self.never[statistic]
+        low, high = np.empty(len(never)), np.empty(len(never))
+        for rows in chunks(len(never), INTERVALS_AT_ONCE):
+            value, divisor = self.finite[statistic][rows], self.divisor[rows]
+            amount, reach = scale.forward(value, divisor), self._reach(statistic, rows)
+            lower, upper = (
+                scale.back(end, divisor) for end in self.model.calibration.interval(column, amount, reach)
+            )
+            np.minimum(np.maximum(lower, least), value, out=low[rows])
+            np.minimum(np.maximum(upper, value), self.most[rows], out=high[rows])
         return _or_infinite(low, never > 1 - TAIL_SHARE), _or_infinite(high, never > TAIL_SHARE)
 
     def chance_below(self, statistic: str, threshold: float) -> np.ndarray:
@@ -138,6 +156,10 @@ class Forecast:
             columns[f"{column}_low"], columns[f"{column}_high"] = self.interval(name)
         return pd.DataFrame(columns, copy=False)
 
+    def _reach(self, statistic: str, rows: slice = slice(None)) -> Reach:
+        column, (down, up) = self.model.statistics.index(statistic), self.drifts[statistic]
+        return self.model.calibration.reach(column, self.doubts[statistic][rows], Reach(down[rows], up[rows]))
+
     def _chance_of_finite(self, statistic: str) -> np.ndarray:
         return np.maximum(1 - self.never[statistic] - self.missing, 0)
 
@@ -146,7 +168,7 @@ class Forecast:
             return np.zeros(len(self.most))
         scale, column = self.model.scale, self.model.statistics.index(statistic)
         bound, amount = (scale.forward(each, self.divisor) for each in (threshold, self.finite[statistic]))
-        chance = self.model.calibration.chance_below(column, bound, amount, self.reaches[statistic])
+        chance = self.model.calibration.chance_below(column, bound, amount, self._reach(statistic))
         return np.where(threshold >= self.most, 1.0, chance)
 
 

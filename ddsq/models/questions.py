@@ -126,9 +126,8 @@ def whole_configurations(
         if name in columns:
             continue
         if name in constants[""]:
-            columns[name] = (
-                typed_column(parameter, [constants[""][name]]).repeat(len(given)).set_axis(given.index)
-            )
+            only = typed_column(parameter, [constants[""][name]])
+            columns[name] = pd.Series(only.array.repeat(len(given)), given.index, copy=False)
             continue
         column = default_column(parameter, given if workloads is None else workloads.to_frame(WORKLOAD.name))
         settled = pd.Series(False, given.index)
@@ -143,4 +142,4 @@ def whole_configurations(
     if missing:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in missing)
         raise InputError(f"the tests differ in {', '.join(missing)}, so say which you mean: add {flags}")
-    return pd.DataFrame({name: columns[name] for name in declarations.names}, index=given.index)
+    return pd.DataFrame({name: columns[name] for name in declarations.names}, given.index, copy=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ddsq.models.corners import Corner, empty_corners
-from ddsq.models.encoding import Encoding, equals, numbers
+from ddsq.models.encoding import Encoding, equals, is_constant, numbers
 from ddsq.models.intervals import Reach
 from ddsq.models.load import DATAGRAM_BYTES
 from ddsq.spec.declarations import Declarations
@@ -44,13 +44,14 @@ class Span:
     @classmethod
     def of(cls, parameter: Parameter, column: pd.Series, depth: int) -> "Span":
         """The margin at each end is as wide as the `depth` gaps next to it, or as so many average ones."""
-        seen = values_of(parameter, column.drop_duplicates())
+        seen = values_of(parameter, pd.Series(column.unique()))
         if parameter.type == "category":
             return cls(parameter.name, sorted(seen, key=str), [], [], False)
         listed: list[Value] = [
             value for value in seen if value is None or (value == 0 and parameter.zero_means)
         ]
-        values = np.sort(numbers(column[column.notna() & ~column.isin(listed)]))
+        values = np.sort(numbers(column))
+        values = values[~np.isnan(values) & ((values != 0) | (0 not in listed))]
         if not len(values):
             return cls(parameter.name, listed, [], [], False)
         is_log = bool(parameter.scale == "log" and values[0] > 0)
@@ -87,7 +88,7 @@ class TrainingRange:
     def of(cls, declarations: Declarations, frame: pd.DataFrame) -> "TrainingRange":
         """`frame` has at least one row."""
         distinct = completed(declarations, frame).drop_duplicates()
-        drawn = [name for name, count in distinct.nunique().items() if count > max(10, len(distinct) / 10)]
+        drawn = [name for name in distinct if distinct[name].nunique() > max(10, len(distinct) / 10)]
         depth = math.ceil(math.log2(max(1, 2 * len(drawn) / len(distinct) / FALSE_ALARMS)))
         spans = {
             each.name: Span.of(each, distinct[each.name], depth if each.name in drawn else 0)
@@ -114,7 +115,8 @@ class TrainingRange:
         frame, distances = completed(declarations, frame), {}
         for name, span in self.spans.items():
             parameter, column = declarations.parameter(name), frame[name]
-            if span.distance(parameter, pd.Series(column.unique())).any():  # far quicker than every row
+            distinct = column.iloc[:1] if is_constant(column) else pd.Series(column.unique())
+            if span.distance(parameter, distinct).any():  # far quicker than every row
                 distances[name] = span.distance(parameter, column)
         return distances
 

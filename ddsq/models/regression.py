@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from ddsq.models.distribution import AS_THEY_ARE, Wanted
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.metrics import Metric
 
@@ -16,8 +17,8 @@ CHUNK_ROWS = 4096  # keeps the working arrays in the processor's cache
 class Predictor(Protocol):
     """A dataclass of arrays, which `archive` can write."""
 
-    def batches(self, frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each of `chunks`: the amounts, and the spread of each in log units. Both (n, statistics)."""
+    def batches(self, frame: pd.DataFrame, wanted: Wanted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each of `chunks`: the amounts, and the spread of each in log units. Both (n, wanted)."""
 
 
 class Examples(NamedTuple):
@@ -28,6 +29,19 @@ class Examples(NamedTuple):
     frame: pd.DataFrame  #: a column for each parameter
     amounts: np.ndarray  #: (n, statistics), with no gap and nothing negative
     weights: np.ndarray  #: (n,): 1 for an ordinary result
+
+
+@dataclass(frozen=True)
+class Constant:
+    """The predictor of a metric that never varied."""
+
+    amounts: np.ndarray  #: (statistics,)
+    spread: float
+
+    def batches(self, frame: pd.DataFrame, wanted: Wanted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows in chunks(len(frame)):
+            amounts = np.tile(wanted.taken(self.amounts[None]), (len(frame.index[rows]), 1))
+            yield amounts, np.full(amounts.shape, self.spread, np.float32)
 
 
 @dataclass(frozen=True)
@@ -44,5 +58,5 @@ def chunks(count: int, size: int = CHUNK_ROWS) -> list[slice]:
 
 def predicted(predictor: Predictor, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """All the batches together."""
-    amounts, spreads = zip(*predictor.batches(frame), strict=True)
+    amounts, spreads = zip(*predictor.batches(frame, AS_THEY_ARE), strict=True)
     return np.vstack(amounts), np.vstack(spreads)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ddsq.models.load import Load
+from ddsq.models.load import load_column
 from ddsq.spec.metrics import Metric
+from ddsq.spec.standard import SUB_COUNT
 
 #: Far above anything measurable, yet its square is finite: where a runaway trend is stopped.
 LARGEST = 1e30
@@ -69,4 +70,4 @@ class Scale:
 def _subscribers(metric: Metric, frame: pd.DataFrame) -> np.ndarray:
     if not metric.summed:
         return np.ones((len(frame), 1))
-    return Load.of(frame, topic_of(metric)).subscribers[:, None]
+    return load_column(frame, topic_of(metric), SUB_COUNT)[:, None]

@@ -33,7 +33,7 @@ def targets(
     frame = completed(declarations, rows)
     y = rows.reindex(columns=[declared.column(name) for name in names]).to_numpy(float, na_value=np.nan)
     groups, usable = configuration_groups(frame), np.isfinite(y).any(axis=1)
-    counts = np.array([len(np.unique(groups[usable & present])) for present in ~np.isnan(y.T)])
+    counts = np.array([np.count_nonzero(np.bincount(groups[usable & present])) for present in ~np.isnan(y.T)])
     enough = counts >= FEWEST_CONFIGURATIONS
     kept = np.isfinite(y[:, enough]).any(axis=1)
     if (count := len(np.unique(groups[kept]))) < FEWEST_CONFIGURATIONS:

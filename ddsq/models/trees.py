@@ -1,12 +1,14 @@
 """A fitted scikit-learn forest as plain arrays, which outlive any version of scikit-learn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 WALKS = 32_768  # pairs of a row and a tree in hand at once: they fit the processor's cache
-STEPS_BETWEEN_SWEEPS = 4
+STEPS_BEFORE_SWEEPS, STEPS_BETWEEN_SWEEPS = 8, 3
 ADDED_AT_ONCE = 8
 
 
@@ -21,9 +23,11 @@ class Trees:
     values: np.ndarray  #: (leaves, outputs)
 
     @classmethod
-    def of(cls, forest: Any, features: np.ndarray | None = None, values: np.ndarray | None = None) -> "Trees":
+    def of(
+        cls, estimators: Sequence[Any], features: np.ndarray | None = None, values: np.ndarray | None = None
+    ) -> "Trees":
         """With the training `features`, a leaf gives instead the `values` of a training row that it holds."""
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+        trees = [estimator.tree_ for estimator in estimators]
         sizes = [tree.node_count for tree in trees]
         starts = np.cumsum([0, *sizes[:-1]])
 
@@ -70,17 +74,40 @@ class Trees:
         starts = range(0, len(self.roots), at_once)
         return np.vstack([self._walk(single, self.roots[start : start + at_once]) for start in starts])
 
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Feature, threshold and child, with node k at 2k: then 2k is its left child, and 2k + 1 its right."""
+        children = 2 * self.children.ravel().astype(np.intp)
+        return self.feature.astype(np.intp).repeat(2), self.threshold.repeat(2), children
+
     def _walk(self, features: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """(roots, n): all rows go down these trees together, and those that have arrived are swept out."""
-        count, width = features.shape
-        node = leaves = np.repeat(roots, count)
+        (count, width), (feature, threshold, child) = features.shape, self._tables
+        node = leaves = np.repeat(2 * roots, count)
         walks, offset = np.arange(len(node)), np.tile(np.arange(count) * width, len(roots))
+        steps = STEPS_BEFORE_SWEEPS
         while len(walks):
-            for _ in range(STEPS_BETWEEN_SWEEPS):
-                value = features.take(offset + self.feature.take(node, mode="wrap"), mode="wrap")
-                right = value > self.threshold.take(node, mode="wrap")
-                node = self.children.take(node + node + right, mode="wrap").astype(np.intp)
-            leaves[walks] = node
-            going = np.flatnonzero(node >= len(self.values))
+            for _ in range(steps):
+                place = feature.take(node, mode="wrap")
+                place += offset
+                node += features.take(place, mode="wrap") > threshold.take(node, mode="wrap")
+                node = child.take(node, mode="wrap")
+            leaves[walks], steps = node, STEPS_BETWEEN_SWEEPS
+            going = np.flatnonzero(node >= 2 * len(self.values))
             node, walks, offset = node.take(going), walks.take(going), offset.take(going)
-        return leaves.reshape(len(roots), count)
+        return (leaves >> 1).reshape(len(roots), count)
+
+
+def extra_trees(
+    count: int, features: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> list[Any]:
+    """The trees of `ExtraTreesRegressor(count, random_state=0)`, which on small data spends most time on checks."""
+    from sklearn import config_context  # slow to load, and predicting does without
+    from sklearn.tree import ExtraTreeRegressor
+
+    single, draw, trees = np.asfortranarray(features, np.float32), np.random.RandomState(0), []
+    with config_context(skip_parameter_validation=True):
+        for seed in draw.randint(np.iinfo(np.int32).max, size=count):
+            draw.seed(seed)
+            trees.append(ExtraTreeRegressor(random_state=draw).fit(single, y, weights, check_input=False))
+    return trees

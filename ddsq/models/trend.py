@@ -56,7 +56,8 @@ class Trend:
         priors = np.column_stack(
             [np.tile(COST_PRIOR, (width, 1)).T, np.tile(prior.bends, (len(COST_PRIOR), 1))]
         )
-        precision, contrasts = priors.ravel() ** -2.0, by_regime[load.regime]
+        precision, regimes = priors.ravel() ** -2.0, load.regime
+        groups = [(by_regime[each], np.flatnonzero(regimes == each)) for each in np.unique(regimes)]
         change = np.zeros_like(priors)
         for _ in range(STEPS):
             costs, bends = np.hsplit(by_regime @ change, [width])
@@ -64,11 +65,11 @@ class Trend:
             fitted, slopes = trend._times(load)
             error = times - fitted
             noise = max(1.48 * float(np.median(np.abs(error))), LEAST_NOISE)
-            jacobian = (contrasts[:, :, None] * np.vstack(slopes).T[:, None, :]).reshape(len(times), -1)
-            weighted = jacobian.T * (3 / (2 * noise**2 + error**2))
-            curvature = weighted @ jacobian
+            curvature, pull = _normal_equations(
+                groups, np.vstack(slopes).T, 3 / (2 * noise**2 + error**2), error
+            )
             damping = np.diag(precision + 0.003 * np.diag(curvature) + 1)
-            step = np.linalg.solve(curvature + damping, weighted @ error - precision * change.ravel())
+            step = np.linalg.solve(curvature + damping, pull - precision * change.ravel())
             change += step.reshape(change.shape) / max(1, np.abs(step).max())
             if np.abs(step).max() < 0.01:
                 break
@@ -110,6 +111,21 @@ class Trend:
         bends = np.vstack([sizes, past > 0, past, rate])
         times = np.log(total) / sharpness + (bends * self.bends.T.take(regime, axis=1)).sum(axis=0)
         return times, (costs / total, bends)
+
+
+def _normal_equations(
+    groups: list[tuple[np.ndarray, np.ndarray]], slopes: np.ndarray, weights: np.ndarray, error: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of weighted least squares in each contrast times each slope. A group is a regime's contrasts and rows."""
+    contrasts, products, pulls = np.array([each for each, _ in groups]), [], []
+    for _, rows in groups:
+        own = slopes[rows]
+        weighted = own.T * weights[rows]
+        products.append(weighted @ own)
+        pulls.append(weighted @ error[rows])
+    curvature = np.tensordot(contrasts[:, :, None] * contrasts[:, None, :], np.array(products), (0, 0))
+    pull = (contrasts.T @ np.array(pulls)).ravel()
+    return curvature.swapaxes(1, 2).reshape(len(pull), -1), pull
 
 
 def _prior(kind: str) -> Prior:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ddsq.models.encoding import Encoding
 from ddsq.models.features import Features
-from ddsq.models.trees import Trees
+from ddsq.models.trees import Trees, extra_trees
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import completed
 
@@ -18,14 +18,14 @@ TREES = 30
 class Classifier:
     """The share of similar tests with each outcome. One that no test had has no chance."""
 
-    features: Features
+    features: Features | None  #: None, as are the trees, if no outcome depends on the configuration
     overall: np.ndarray  #: (outcomes,): the share of all tests
-    trees: Trees | None  #: None if no outcome depends on the configuration
+    trees: Trees | None
     outputs: list[int]  #: for each outcome, the trees' output; those that always went together share one
 
     def chances(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """For each outcome, (configurations,)."""
-        if self.trees is None:
+        if self.features is None or self.trees is None:
             return [np.broadcast_to(share, len(frame)) for share in self.overall]
         cells, cell = self.features.cells(frame)
         shares = [each[cell] for each in self.trees.predict(self.features.transform(cells)).clip(0, 1).T]
@@ -38,27 +38,20 @@ class Classifier:
 
 def fit_classifier(declarations: Declarations, frame: pd.DataFrame, outcomes: np.ndarray) -> Classifier:
     """`outcomes` are true or false: one for each row of `frame`, which has at least one, or several."""
-    frame, outcomes = completed(declarations, frame), np.asarray(outcomes, float).reshape(len(frame), -1)
-    features, overall = Features.of(Encoding.of(declarations, frame), frame), outcomes.mean(axis=0)
-    if not features.parameters or not np.ptp(outcomes, axis=0).any():
-        return Classifier(features, overall, None, [])
-    from sklearn.ensemble import ExtraTreesRegressor  # slow to load, and often not needed
-
+    outcomes = np.asarray(outcomes, float).reshape(len(frame), -1)
+    constant = Classifier(None, outcomes.mean(axis=0), None, [])
+    if not np.ptp(outcomes, axis=0).any():
+        return constant
+    frame = completed(declarations, frame)
+    features = Features.of(Encoding.of(declarations, frame), frame)
+    if not features.parameters:
+        return constant
     distinct, outputs = np.unique(outcomes, axis=1, return_inverse=True)
     cells, cell = features.cells(frame)
     shares = pd.DataFrame(distinct).groupby(cell).mean().to_numpy()
-    forest = ExtraTreesRegressor(TREES, random_state=0)
-    forest.fit(features.transform(cells), shares if shares.shape[1] > 1 else shares[:, 0])
-    return Classifier(features, overall, Trees.of(forest), outputs.ravel().tolist())
+    trees = Trees.of(extra_trees(TREES, features.transform(cells), shares))
+    return Classifier(features, constant.overall, trees, outputs.ravel().tolist())
 
 
 def has_failed(rows: pd.DataFrame) -> np.ndarray:
     return rows["failed"].to_numpy(bool) if "failed" in rows else np.zeros(len(rows), bool)
-
-
-def chance_of_working(declarations: Declarations, rows: pd.DataFrame, candidates: pd.DataFrame) -> np.ndarray:
-    """That a test of each candidate ends with a result, judged by which of `rows` have `failed`."""
-    failed = has_failed(rows)
-    if not failed.any():
-        return np.ones(len(candidates))
-    return fit_classifier(declarations, rows, ~failed).chance(completed(declarations, candidates))

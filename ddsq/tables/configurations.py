@@ -141,7 +141,9 @@ def parse_column(parameter: Parameter, cells: pd.Series, faults: Faults) -> pd.S
             refusals[code] = refusal
     for row in np.flatnonzero(np.isin(codes, list(refusals))).tolist():
         faults.setdefault(row, refusals[codes[row]])
-    return typed_column(parameter, np.array([*values, None], object)[codes])
+    if (codes < 0).any():
+        values.append(None)
+    return pd.Series(typed_column(parameter, np.array(values, object)).array.take(codes))
 
 
 def _are_plain_numbers(parameter: Parameter, cells: pd.Series) -> bool:
@@ -149,7 +151,7 @@ def _are_plain_numbers(parameter: Parameter, cells: pd.Series) -> bool:
     if parameter.type == "category" or cells.dtype.kind not in "iuf" or cells.empty or cells.hasnans:
         return False
     numbers = cells.to_numpy(dtype=float)
-    if np.abs(numbers).max() >= 2**53 or (parameter.type == "integer" and (numbers % 1).any()):
+    if np.abs(numbers).max() >= 2**53 or (parameter.type == "integer" and (numbers != numbers.round()).any()):
         return False
     return not any(_impossibility(parameter, float(each)) for each in (numbers.min(), numbers.max()))
 

@@ -9,7 +9,7 @@ from ddsq.models.encoding import Encoding
 from ddsq.models.fitting import fit_model
 from ddsq.models.questions import whole_configurations
 from ddsq.models.scores import log_error
-from ddsq.models.working import chance_of_working
+from ddsq.models.working import fit_classifier, has_failed
 from ddsq.spec.declarations import Declarations
 from ddsq.spec.frames import to_frame
 from ddsq.spec.metrics import Metric
@@ -106,7 +106,7 @@ def test_failed_tests_count_against_their_neighbours():
     rows = simulated_table(80)
     rows["failed"] = (rows["multicast"] == 1) & (rows["sub_count"] >= 4)
     asked = papers((900, 2, 9, 1, 1, 0), (900, 2, 9, 1, 0, 0), (900, 2, 1, 1, 1, 0))
-    assert chance_of_working(PAPER, rows, asked) == pytest.approx([0, 1, 1], abs=0.2)
+    assert fit_classifier(PAPER, rows, ~has_failed(rows)).chance(asked) == pytest.approx([0, 1, 1], abs=0.2)
 
 
 def test_idle_parameters_among_twenty_are_ignored():

@@ -89,3 +89,13 @@ def test_a_useless_boundary_is_named(limit, cause):
     ddsq.import_results(ROWS, "lab")
     with pytest.raises(ddsq.DdsqError, match=cause):
         ddsq.evaluate("lab", [limit])
+
+
+def test_the_default_boundary_leaves_enough_of_each_metric_inside():
+    table = ROWS.copy()
+    unmeasured = table.nlargest(7, "datalen_bytes").index.symmetric_difference(table.index)
+    table.loc[unmeasured, table.columns.str.startswith("latency_us")] = np.nan
+    ddsq.import_results(table, "lab")
+    scores = ddsq.evaluate("lab", **QUICK)
+    assert scores.attrs["inside"] == []
+    assert set(scores["split"]) == {"interpolation"} and set(scores["rows"]) == {7}

@@ -123,7 +123,7 @@ def test_exported_trees_predict_as_scikit_learn_does():
     forest = RandomForestRegressor(7, random_state=0).fit(features, draw.normal(size=(300, 3)))
     on_a_split = np.tile(forest.estimators_[0].tree_.threshold[:, None], 4)
     for x in (features, fresh, on_a_split):
-        np.testing.assert_allclose(Trees.of(forest).predict(x), forest.predict(x), atol=1e-6)
+        np.testing.assert_allclose(Trees.of(forest.estimators_).predict(x), forest.predict(x), atol=1e-6)
 
 
 @given(st.lists(configurations, min_size=1, max_size=20))
