@@ -10,6 +10,7 @@ from ddsq.search.tuning.trials import Grade, TrialResult
 
 #: Two short tests of the same settings differ by about these factors, so lesser gains are not worth a change.
 EQUAL_SHORTFALL, EQUAL_COST = math.log(1.2), math.log(1.1)
+EQUALLY_NEAR = math.log(1.05)  #: for misses, of which the very nearest is wanted
 #: Settings within this share of every bound do as well as is asked. A long run can double what a short one shows.
 AMPLY_WITHIN = math.log(0.5)
 #: So many runs in a case confirm settings even with no margin, or drop them if each had too few samples.
@@ -115,16 +116,14 @@ class TuningEvidence:
         return any(self.shortfall(each) < limit for each in self.contenders(Grade.CLEAR))
 
     def nearest(self) -> Candidate | None:
-        """The settings that came closest in their worst test."""
-
-        def distance(candidate: Candidate) -> tuple[bool, float]:
-            return self.grade(candidate) is Grade.MISSED, max(each.shortfall for each in self.of(candidate))
-
-        return min(
-            [each for each in self.tried if self.problem.allows(each)] or self.tried,
-            key=distance,
-            default=None,
-        )
+        """The settings that came closest in their worst test; of those that came as close, the fewest changes."""
+        allowed = [each for each in self.tried if self.problem.allows(each)]
+        candidates = self.contenders(Grade.NARROW) or allowed or self.tried
+        if not candidates:
+            return None
+        worst = {each: max(result.shortfall for result in self.of(each)) for each in candidates}
+        close = [each for each in candidates if worst[each] <= min(worst.values()) + EQUALLY_NEAR]
+        return min(close, key=lambda each: (len(each.changes), worst[each]))
 
     def comparisons(self, pick: Candidate, name: str) -> list[Candidate]:
         """Settings that include the pick's, met the requirements, and were also tried without the change `name`."""
