@@ -40,6 +40,8 @@ def _print_results(declarations: "Declarations", record: "TuningRecord") -> None
     baselines = {test.workload: test for test in record.history[::-1] if not test.changes and not test.case}
     shown = [(f"{workload} defaults", test) for workload, test in sorted(baselines.items())]
     label = "tuned" if record.confirmed else "nearest miss"
+    if not record.changes:
+        label = "the same, again"
     shown += [(label, test) for test in record.tuned if test not in baselines.values()]
     differing = [name for name in record.cases[0] if len({case[name] for case in record.cases}) > 1]
     statistics = [declarations.statistics[column] for column in record.columns]
