@@ -107,7 +107,9 @@ class AutoPredictor:
         """Beyond the measured load no weight can be trusted, so `logs` become a median of opinions."""
         share = continuation.share(load)
         rows = np.flatnonzero(share)
-        (following, ignoring), smooth = opinions.members[:2, rows], self.processes[0].predict(inputs[rows])
+        following, ignoring, smooth = opinions.members[:3, rows]
+        if not self.weights[2].any():  # then it has not been asked yet
+            smooth = self.processes[0].predict(inputs[rows])
         carried = continuation.predict(load.take(rows))
         vote = np.clip(carried, np.minimum(following, ignoring), np.maximum(following, ignoring))
         four = np.array([following, ignoring, carried, smooth])
