@@ -13,7 +13,7 @@ dev:
 
 # More test processes than cores, because most of them wait on real servers and leases.
 test: dev
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -q
+	$(BIN)/pytest --numprocesses 6 --dist worksteal -q
 
 lint: dev
 	$(BIN)/ruff check .

@@ -12,6 +12,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The walk-through takes minutes, mostly waiting, so it starts first."""
+    items.sort(key=lambda item: "walkthrough" not in item.nodeid)
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Every test has an empty store of its own, and no deployment."""
