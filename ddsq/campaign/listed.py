@@ -28,7 +28,7 @@ def _values(campaign: Campaign, entry: object) -> dict[str, Value]:
     if not isinstance(entry, Mapping):
         test = parse_autoperf_name(str(entry), campaign.duration_sec)
         entry = {**test.configuration, **{name: getattr(test, name) for name in _TIMING}}
-    flat = {}
+    flat: dict[str, object] = {}
     for key, typed in entry.items():
         if isinstance(typed, Mapping):  # TOML reads `lidar.rate_hz = 10` as a table
             flat |= {f"{key}.{inner}": value for inner, value in typed.items()}

@@ -1,4 +1,4 @@
-"""Small helpers of the templates."""
+"""The wording that the templates share."""
 
 from datetime import datetime
 from urllib.parse import quote, urlencode
