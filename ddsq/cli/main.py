@@ -1,5 +1,7 @@
 """Puts the commands together, and turns errors into one message and a non-zero exit."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -88,6 +90,10 @@ def _before_any_command(
 
 
 def main() -> None:
+    if sys.argv[1:2] not in (["worker"], ["flower"]):
+        # A short command would spend a fifth of its time looking for garbage among the modules that it imports.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # leave as tidily as on Ctrl-C, unless under nohup
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
