@@ -3,7 +3,6 @@
 import math
 from datetime import UTC, datetime
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -14,11 +13,6 @@ from ddsq.spec.units import counted
 
 #: The labels of a trace. Charts repeat them, so a page holds each text once and they hold its number.
 _LABELS = ("customdata", "hovertext")
-
-
-def asset(name: str) -> str:
-    """`report.css`, which follows the reader's light or dark theme, or `charts.js`, which has `drawChart`."""
-    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
 def render(template: str, **facts: Any) -> str:

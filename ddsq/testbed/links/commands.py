@@ -37,10 +37,6 @@ def rate_bits(shaping: Shaping) -> int:
     return round(shaping.rate * 1e6)
 
 
-def uses_netem(shaping: Shaping) -> bool:
-    return bool(shaping.delay or shaping.duplication or shaping.corruption)
-
-
 def acts_on_single_packets(shaping: Shaping) -> bool:
     """If so, offloads must be off, or dozens of TCP segments would share one fate."""
     return bool(shaping.loss or shaping.duplication or shaping.corruption)
