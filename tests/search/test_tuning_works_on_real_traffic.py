@@ -17,7 +17,7 @@ from tests.support.waiting import working_in
 
 def test_the_demo_tunes_a_lossy_link_predicts_and_writes_its_files(store, tmp_path, monkeypatch, capsys):
     quick = {"require": "p95<=500ms", "space": {"datalen_bytes": "60KB", "rate_hz": 30}}
-    quick["tuning"] = {"screen_sec": 1, "confirm_sec": 3}
+    quick["tuning"] = {"screen_sec": 3, "confirm_sec": 4}  # the defaults can be lucky for one second
     monkeypatch.setattr(demo, "CAMPAIGN", demo.CAMPAIGN | quick)
     monkeypatch.setattr(demo, "LINK", {"link_rate_mbps": 100, "link_loss_percent": 12})
     demo.demo()
