@@ -5,6 +5,7 @@ Run as root: `python -m benchmarks.soak`; see `--help`. The workload is the Perf
 
 import argparse
 import random
+import statistics
 import tempfile
 import time
 from collections import Counter
@@ -19,12 +20,20 @@ from tests.support.lab import open_lab
 from tests.support.slow_link import SlowLink
 from tests.support.waiting import until
 
+RESTARTS = ("kill_testbed_worker", "kill_cpu_worker")
+#: Over the soak's second half, the most that a process may grow and still count as flat.
+GROWTH_MB = 10
+
 
 def campaigns_of(tests):
     """No test may be retried, so a fault that used up an attempt shows as a failed test."""
     planned = max(6, min(200, tests // 10))
     adaptive = {"method": "adaptive", "count": planned, "batch": 4}
-    tuning = {"sampling": {"method": "tune", "count": 12}, "tuning": {"screen_sec": 1, "confirm_sec": 2}}
+    tuning = {
+        "sampling": {"method": "tune", "count": max(12, tests // 50)},
+        "tuning": {"screen_sec": 1, "confirm_sec": 2},
+        "minimise": "p50",
+    }
     return [
         campaign_of([70], "tune", retries=0, priority=2, require=["p50<=1s"], **tuning),
         campaign_of(
@@ -37,6 +46,36 @@ def campaigns_of(tests):
         ),
         campaign_of(range(100, 100 + max(1, tests - planned)), "grid", retries=0),
     ]
+
+
+def plan_of(count, draw):
+    """A restart would hide a leak, so workers are killed only in the first half."""
+    kinds = [name for name in vars(Faults) if not name.startswith("_")]
+    drawn = draw.sample(kinds * -(-count // len(kinds)), count)
+    drawn.sort(key=lambda kind: kind not in RESTARTS)
+    first, second = drawn[: count // 2], drawn[count // 2 :]
+    draw.shuffle(first)
+    return first + second
+
+
+def memory_of(cluster):
+    workers = {f"Testbed worker '{name}'": cluster.resident_mb(name) for name in WORKERS}
+    return workers | {"CPU worker": cluster.resident_mb("cpu"), "Redis": cluster.resident_mb("redis")}
+
+
+def growth_of(memory):
+    """Prints each process's median memory in each fifth of the soak's second half, and returns the most gained."""
+    late = memory[len(memory) // 2 :]
+    fifths = [late[len(late) * part // 5 : len(late) * (part + 1) // 5] for part in range(5)]
+    medians = {
+        name: [statistics.median(each[name] for each in fifth) for fifth in fifths] for name in late[0]
+    }
+    rows = [
+        (name, *(f"{value:.0f}" for value in values), f"{max(each[name] for each in memory):.0f}")
+        for name, values in medians.items()
+    ]
+    print_table(("Resident MB", "50-60%", "60-70%", "70-80%", "80-90%", "90-100%", "Most"), rows)
+    return max(values[-1] - values[0] for values in medians.values())
 
 
 def strike(faults, plan, lab, cluster, tests, draw):
@@ -58,12 +97,14 @@ def strike(faults, plan, lab, cluster, tests, draw):
         cluster.await_redis()
         if is_over():
             break
-        memory += [cluster.resident_mb(name) for name in WORKERS]
+        memory.append(memory_of(cluster))
         time.sleep(draw.uniform(0, 0.1 * cluster.lease_sec))
         getattr(faults, kind)()
         ended, before = time.monotonic(), started()
         until(lambda: started() > before or is_over(), 120, 0.1)  # noqa: B023
         waits.setdefault(kind, []).append(time.monotonic() - ended)
+        if number % 25 == 24:
+            print(f"{number + 1} faults, {started()} runs started", flush=True)
     return waits, memory
 
 
@@ -100,8 +141,7 @@ def soak(lab, cluster, link, options):
     cluster.start_cpu()
     for campaign in campaigns:
         cluster.submit(campaign)
-    kinds = [name for name in vars(Faults) if not name.startswith("_")]
-    plan = draw.sample(kinds * -(-options.faults // len(kinds)), options.faults)
+    plan = plan_of(options.faults, draw)
     waits, memory = strike(
         Faults(lab, cluster, link, campaigns, draw), plan, lab, cluster, options.tests, draw
     )
@@ -109,11 +149,7 @@ def soak(lab, cluster, link, options):
         until(lambda: cluster.status(campaign.name).is_over, 600, 0.2)  # noqa: B023
         assert cluster.status(campaign.name).state == "finished", cluster.status(campaign.name).troubles
 
-    rows = [
-        (kind.replace("_", " "), len(waits[kind]), f"{max(waits[kind]):.1f}")
-        for kind in kinds
-        if kind in waits
-    ]
+    rows = [(kind.replace("_", " "), len(waits[kind]), f"{max(waits[kind]):.1f}") for kind in sorted(waits)]
     print_table(("Fault", "Times", "Longest wait for the next run, s"), rows)
     problems, done = (
         problems_of(campaigns, lab, cluster),
@@ -121,8 +157,9 @@ def soak(lab, cluster, link, options):
     )
     struck, started = sum(map(len, waits.values())), len(lab.standin.lengths_started())
     print(f"Tests {done}, {struck} faults, {started} runs started:", problems)
-    print(f"Largest testbed worker, both processes' resident memory: {max(memory):.0f} MB")
+    growth = growth_of(memory)
     assert not any(problems.values())
+    assert growth < GROWTH_MB, f"a process grew by {growth:.0f} MB"
 
 
 def main():
