@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ddsq.campaign.declaring import for_tests
-from ddsq.spec.declarations import by_topic, topics_of
+from ddsq.spec.declarations import topics_of
 from ddsq.spec.link import Shaping
-from ddsq.spec.standard import RATE_HZ
 from ddsq.testbed.endpoint import Endpoint
 from ddsq.testbed.file import Testbed
 from ddsq.testbed.links import Link
@@ -34,17 +33,11 @@ def completed(order: Order, workload: Workload) -> Order:
     return replace(order, test=order.test._replace(configuration=configuration))
 
 
-def _keeps_sides_apart(order: Order) -> bool:
-    """A message that went round the link would flatter the latency. Saturating tests are placed as the paper's."""
-    configuration = order.test.configuration
-    saturates = any(load.get(RATE_HZ.name) == 0 for load in by_topic(configuration).values())
-    return Shaping.of(configuration) != Shaping() and not saturates
-
-
 class Launch:
     def __init__(self, testbed: Testbed, order: Order, workload: Workload, link: Link, tag: str) -> None:
         self.testbed, self.order, self.workload, self.link, self.tag = testbed, order, workload, link, tag
-        self.placed = place(workload.participants(order), testbed.endpoints, _keeps_sides_apart(order))
+        has_link = Shaping.of(order.test.configuration) != Shaping()
+        self.placed = place(workload.participants(order), testbed.endpoints, apart=has_link)
         self.timing = workload.timing(order)
         duration = order.test.duration_sec
         usual = max(min(LONGEST_USUAL_DISCOVERY_SEC, duration + 20), self.timing.start_sec)

@@ -74,11 +74,16 @@ def test_a_link_that_no_traffic_would_cross_is_refused(lab):
     lone = read_testbed(lab.testbed_file(machines=lab.machines[:1], endpoint={"role": "all"}))
     with pytest.raises(LinkError, match="one endpoint"), open_link(lone, Shaping(rate="5mbit")):
         pass
-    both_on_the_first = lab.testbed_file(
-        endpoint=lambda each: {"role": "all" if each.name == "pi1" else "pub"}
-    )
-    with pytest.raises(LinkError, match="all participants would run on the machine of pi1"):
-        bench.measure(both_on_the_first, link_rate_mbps=5)
+    first = lab.machines[0].address
+    with pytest.raises(LinkError, match="all participants would run on the machine of pi"):
+        bench.measure(lab.testbed_file(endpoint={"host": first, "reboot": False}), link_rate_mbps=5)
+
+
+def test_no_subscriber_of_a_saturating_test_goes_round_the_link(lab):
+    file = lab.testbed_file(endpoint={"role": "all", "reboot": False})
+    assert not bench.measure(file, sub_count=2, link_rate_mbps=5).failure
+    machines = {start["name"]: start["boot_id"] for start in lab.standin.events("start")}
+    assert machines["sub_0"] == machines["sub_1"] != machines["pub_0"]
 
 
 def test_the_machine_that_ddsq_runs_on_is_never_shaped(lab):
