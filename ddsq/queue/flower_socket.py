@@ -5,6 +5,7 @@ import ipaddress
 import os
 import socket
 import ssl
+import tempfile
 from typing import NamedTuple
 
 from tornado.netutil import bind_sockets
@@ -67,7 +68,7 @@ def _tls_context(address: str) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         parts = [base64.b64decode(os.environ[name]) for name in ("DDSQ_TLS_CERTIFICATE", "DDSQ_TLS_KEY")]
-        with open(os.memfd_create("tls"), "wb", buffering=0) as chain:
+        with tempfile.TemporaryFile(dir="/dev/shm", buffering=0) as chain:
             chain.write(b"\n".join(parts))
             context.load_cert_chain(f"/proc/self/fd/{chain.fileno()}")
     except (KeyError, ValueError, ssl.SSLError):
