@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo install test lint bench secrets dev
+.PHONY: demo install test lint bench lab secrets dev
 
 demo: install
 	@$(BIN)/ddsq demo
@@ -22,6 +22,9 @@ lint: dev
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+lab: dev
+	$(BIN)/python -m lab $(ONLY)
 
 secrets:
 	@workers/make-secrets $(SERVER)

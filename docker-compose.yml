@@ -1,4 +1,4 @@
-# The server. `make secrets`, then `docker compose up -d --scale cpu=4`. See docs/deployment.md.
+# The server. `make secrets`, then `docker compose up -d --scale cpu=2`. See docs/deployment.md.
 name: ddsq
 
 x-ddsq: &ddsq

@@ -1,0 +1,1 @@
+"""An emulated testbed on which the manual is followed: `make lab`. See docs/lab.md."""
