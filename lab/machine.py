@@ -102,10 +102,11 @@ class Machine:
         times = psutil.Process(self._process.pid).cpu_times()
         return times.user + times.system
 
-    def ssh(self, script: str, stdin: bytes = b"") -> str:
+    def ssh(self, script: str, stdin: bytes = b"", may_hang_up: bool = False) -> str:
         command = [*SSH, f"pi@{self.address}", script]
         done = subprocess.run(command, input=stdin, capture_output=True)
-        assert done.returncode == 0, f"`{script}` failed on {self.name}: {done.stderr.decode()}"
+        is_done = done.returncode == 0 or (may_hang_up and done.returncode == 255)
+        assert is_done, f"`{script}` failed on {self.name}: {done.stderr.decode()}"
         return done.stdout.decode()
 
     def await_login(self) -> None:

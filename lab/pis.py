@@ -146,7 +146,7 @@ class ThreePis:
         say("controller: systemd has restarted the worker, and tests go on")
 
         self._await_measuring("pis-tune")
-        self.controller.ssh(f"echo {cache.PASSWORD} | sudo -S reboot")
+        self.controller.ssh(f"echo {cache.PASSWORD} | sudo -S reboot", may_hang_up=True)
         say("controller: rebooted in mid-test")
         until(lambda: self.controller.boots == 2, 120, poll=1)
         self._await_another_result("pis-tune")

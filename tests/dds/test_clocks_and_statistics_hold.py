@@ -46,6 +46,23 @@ def test_a_drifting_clock_is_followed_across_a_lossy_loaded_link(drift, queues):
     assert max(errors[100:]) < 50_000
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_endpoints_that_are_busy_at_first_delay_the_start_and_do_not_pass_for_drift(seed):
+    """Simulated: 500 µs each way, and for most of the first second each datagram also waits for the processor."""
+    chance, clock, now, errors = random.Random(seed), ClockOffset(), 0, []
+    while now < 20 * SECOND:
+        for _ in range(4):
+            waits = (30e6, 5e6) if now < 0.9 * SECOND else (1e5, 1e5)
+            there, back = (500_000 + chance.expovariate(1 / wait) for wait in waits)
+            now += round(there + back)
+            clock.add(Exchange(now, round(1e-4 * now - back), round(1e-4 * now + there)))
+        if clock.settled or errors:
+            now += SECOND // 5
+            errors.append(abs(clock.at(now) - 1e-4 * now))
+            assert errors[-1] <= clock.error_ns
+    assert max(errors) < 500_000 and np.median(errors) < 50_000
+
+
 def test_two_clocks_are_one_only_if_the_exchange_agrees():
     clock = ClockOffset()
     clock.add(Exchange(0, 9000, 11_000), same_identity=True)
@@ -61,11 +78,12 @@ def test_rate_times_duration_messages_are_due(rate_hz, duration_sec, phase):
     )
 
 
-def read(latencies_ns, due, rows=""):
+def read(latencies_ns, due, rows="", clock_error_ns=0):
     histogram = Latencies()
     for latency in latencies_ns:
         histogram.add(latency)
     common = {"ignored": [], "unmatched": 0, "opened_ns": 1, "matched_ns": 2, "buffers": {}}
+    common["clock_error_ns"] = clock_error_ns
     received = {"received": len(latencies_ns), "latencies": histogram.pairs(), "timed_out": False}
     files = {
         "pub_0.out": json.dumps({**common, "topics": {"": {"sent": due, "due": due}}}).encode(),
@@ -91,6 +109,12 @@ def test_a_long_test_needs_little_memory_and_still_misses_no_lost_message(monkey
     values = read(latencies, 50_001).values
     assert values["latency_us_50"] == pytest.approx(np.median(latencies) / 1000, rel=0.01)
     assert (values["latency_us_max"], values["latency_samples"]) == (math.inf, 50_000)
+
+
+def test_a_result_says_so_if_the_clocks_may_have_shifted_it_much():
+    assert not read([100_000], 1, clock_error_ns=100_000).notes  # as on any wired network
+    assert not read([50_000_000], 1, clock_error_ns=2_000_000).notes
+    assert "may be off by up to 4 ms" in read([5_000_000], 1, clock_error_ns=2_000_000).notes[0]
 
 
 def test_each_second_has_its_latency_and_throughput():

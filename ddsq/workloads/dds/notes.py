@@ -1,12 +1,15 @@
 """What a user should know of a run: what was not granted or not used, and why messages did not come."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
+from ddsq.spec.declarations import in_topic
 from ddsq.spec.link import Shaping
 from ddsq.spec.tests import Test
 from ddsq.spec.units import counted, format_quantity
-from ddsq.workloads.dds.declarations import ONE_FRAME_BYTES
+from ddsq.workloads.dds.declarations import CLOCK_ERROR_US, ONE_FRAME_BYTES
 from ddsq.workloads.dds.output import Outputs
+from ddsq.workloads.dds.participant.clock import ROUGH_NS
 from ddsq.workloads.dds.participant.plan import TopicPlan
 
 SYSCTLS = {"receive": "net.core.rmem_max", "send": "net.core.wmem_max"}
@@ -50,6 +53,18 @@ def notes_on(test: Test, topics: Sequence[TopicPlan], pubs: Outputs, subs: Outpu
             came = f"{received:,} of {due:,} {topic.name} messages came".replace("  ", " ")
             notes.append(f"{came}: {causes}" if causes else came)
     return notes
+
+
+def notes_on_clocks(topics: Sequence[TopicPlan], values: Mapping[str, float]) -> list[str]:
+    """Only paced tests read two clocks."""
+    error_us = values[CLOCK_ERROR_US.name]
+    medians = [values.get(in_topic(each.name, "latency_us_50"), math.inf) for each in topics if each.rate_hz]
+    if error_us > max(ROUGH_NS / 1000, min(medians, default=math.inf) / 2):
+        return [
+            f"a latency may be off by up to {format_quantity(error_us, 'us')}, since the endpoints or the "
+            "network were too busy or slow for the clocks to be compared better"
+        ]
+    return []
 
 
 def _why_unmatched(test: Test, unmatched: Outputs) -> str:

@@ -12,7 +12,7 @@ from ddsq.spec.statistics import describe, describe_latencies
 from ddsq.spec.tests import Test
 from ddsq.workloads.base import Reading, Series
 from ddsq.workloads.dds import declarations
-from ddsq.workloads.dds.notes import granted_buffers, notes_on
+from ddsq.workloads.dds.notes import granted_buffers, notes_on, notes_on_clocks
 from ddsq.workloads.dds.output import Outputs, Printout, parse_output
 from ddsq.workloads.dds.participant.plan import TopicPlan
 from ddsq.workloads.dds.planning import topic_plans
@@ -39,6 +39,7 @@ def read_run(vendor: str, test: Test, files: Mapping[str, bytes]) -> Reading:
         values, series = _read_topic(topic, int(measured_sec), pubs[: topic.pubs], subs[: topic.subs])
         reading.values |= {in_topic(topic.name, column): float(value) for column, value in values.items()}
         reading.series += [each._replace(label=f"{topic.name} {each.label}".strip()) for each in series]
+    reading.notes += notes_on_clocks(topics, reading.values)
     return reading
 
 

@@ -14,6 +14,8 @@ WANDER = 200e-6
 WINDOW_NS, DRIFT_WINDOW_NS = 2 * SECOND_NS, 20 * SECOND_NS
 #: Before this many exchanges there is no estimate to start a test on.
 FEWEST_EXCHANGES = 16
+#: Endpoints are busy as they start. So an estimate that is rougher than this is given so long to improve.
+ROUGH_NS, PATIENCE_NS = 1_000_000, SECOND_NS
 
 
 def clock_identity() -> str:
@@ -31,6 +33,12 @@ class Exchange(NamedTuple):
     high: int
 
 
+class Estimate(NamedTuple):
+    at_ns: int
+    offset: float
+    error: float
+
+
 class ClockOffset:
     """What to add to this endpoint's monotonic clock to get the coordinator's."""
 
@@ -39,13 +47,18 @@ class ClockOffset:
         self.shared = False  #: both read one clock, so the offset is exactly 0
         self._line = (0, 0.0, 0.0)  # a time, the offset then, and the drift; one tuple, since threads read it
         self._recent: deque[Exchange] = deque(maxlen=64)
-        self._estimates: deque[tuple[int, float]] = deque()
+        self._estimates: deque[Estimate] = deque()
+        self._drift_error = WANDER
         self._count = 0
         self._delay_ns = float("inf")  # one way, with no queue
 
     @property
     def settled(self) -> bool:
-        return self.shared or self._count >= FEWEST_EXCHANGES
+        if self.shared:
+            return True
+        if self._count < FEWEST_EXCHANGES:
+            return False
+        return self.error_ns <= ROUGH_NS or self._watched_ns(self._recent[-1].at_ns) >= PATIENCE_NS
 
     def at(self, local_ns: int) -> float:
         since, offset, drift = self._line
@@ -61,30 +74,46 @@ class ClockOffset:
         self._recent.append(exchange)
         while self._recent[0].at_ns < now - WINDOW_NS:
             self._recent.popleft()
-        # An older exchange says less, by as much as the drift is still uncertain.
-        watched_ns = now - self._estimates[0][0] if self._estimates else 0
-        doubt = WANDER / max(1, watched_ns / SECOND_NS)
-        low = max(each.low + (drift - doubt) * (now - each.at_ns) for each in self._recent)
-        high = min(each.high + (drift + doubt) * (now - each.at_ns) for each in self._recent)
-        offset = (low + high) / 2
-        error = abs(high - low) / 2
+        low, high = self._bounds(now, drift, self._drift_error)
+        offset, error = (low + high) / 2, abs(high - low) / 2
         if self._count > FEWEST_EXCHANGES:
             leeway = WANDER * (now - since)
             expected = self.at(now)
-            offset = _follow(expected, low + self._delay_ns, high - self._delay_ns, leeway)
+            # The drift is likely to be much nearer than it is sure to be.
+            doubt = WANDER / max(1, self._watched_ns(now) / SECOND_NS)
+            likely_low, likely_high = self._bounds(now, drift, doubt)
+            offset = _follow(expected, likely_low + self._delay_ns, likely_high - self._delay_ns, leeway)
             held = self.error_ns + abs(offset - expected) + leeway
             error = min(held, max(abs(high - offset), abs(offset - low)))
-            drift = self._drift(now, offset)
+            drift, self._drift_error = self._drift(Estimate(now, offset, error))
         self._line, self.error_ns = (now, offset, drift), error
 
-    def _drift(self, now: int, offset: float) -> float:
+    def _watched_ns(self, now: int) -> int:
+        return now - self._estimates[0].at_ns if self._estimates else 0
+
+    def _bounds(self, now: int, drift: float, doubt: float) -> tuple[float, float]:
+        """An older exchange says less, by as much as the drift is in doubt."""
+        low = max(each.low + (drift - doubt) * (now - each.at_ns) for each in self._recent)
+        high = min(each.high + (drift + doubt) * (now - each.at_ns) for each in self._recent)
+        return low, high
+
+    def _drift(self, new: Estimate) -> tuple[float, float]:
+        """With its error. An estimate from a moment when an endpoint was busy must not pass for drift."""
         estimates = self._estimates
-        if not estimates or now - estimates[-1][0] > SECOND_NS / 4:
-            estimates.append((now, offset))
-        while estimates[0][0] < now - DRIFT_WINDOW_NS:
+        if not estimates or new.at_ns - estimates[-1].at_ns > SECOND_NS / 4:
+            estimates.append(new)
+        while estimates[0].at_ns < new.at_ns - DRIFT_WINDOW_NS:
             estimates.popleft()
-        then, earlier = estimates[0]
-        return (offset - earlier) / (now - then) if now - then >= SECOND_NS else 0
+        earlier = [old for old in estimates if new.at_ns - old.at_ns >= SECOND_NS]
+        if not earlier:
+            return 0, WANDER
+
+        def error_since(old: Estimate) -> float:
+            return (old.error + new.error) / (new.at_ns - old.at_ns)
+
+        best = min(earlier, key=error_since)
+        drift = min(max((new.offset - best.offset) / (new.at_ns - best.at_ns), -WANDER), WANDER)
+        return drift, min(error_since(best), WANDER + abs(drift))
 
 
 def _follow(expected: float, low: float, high: float, leeway: float) -> float:
