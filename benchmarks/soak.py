@@ -21,8 +21,8 @@ from tests.support.slow_link import SlowLink
 from tests.support.waiting import until
 
 RESTARTS = ("kill_testbed_worker", "kill_cpu_worker")
-#: Over the soak's second half, the most that a process may grow and still count as flat.
-GROWTH_MB = 10
+#: The share by which a process may grow and still count as flat.
+MOST_GROWTH = 0.1
 
 
 def campaigns_of(tests):
@@ -44,7 +44,8 @@ def campaigns_of(tests):
             space={"datalen_bytes": {"min": 20_000, "max": 60_000}},
             sampling=adaptive,
         ),
-        campaign_of(range(100, 100 + max(1, tests - planned)), "grid", retries=0),
+        # Above the lengths that Perftest reserves, which a campaign leaves out.
+        campaign_of(range(2000, 2000 + max(1, tests - planned)), "grid", retries=0),
     ]
 
 
@@ -64,7 +65,10 @@ def memory_of(cluster):
 
 
 def growth_of(memory):
-    """Prints each process's median memory in each fifth of the soak's second half, and returns the most gained."""
+    """Prints each process's median memory in each fifth of the soak's second half.
+
+    Returns the largest share gained after the first fifth, in which a restarted worker is still warming up.
+    """
     late = memory[len(memory) // 2 :]
     fifths = [late[len(late) * part // 5 : len(late) * (part + 1) // 5] for part in range(5)]
     medians = {
@@ -75,7 +79,7 @@ def growth_of(memory):
         for name, values in medians.items()
     ]
     print_table(("Resident MB", "50-60%", "60-70%", "70-80%", "80-90%", "90-100%", "Most"), rows)
-    return max(values[-1] - values[0] for values in medians.values())
+    return max(values[-1] / values[1] - 1 for values in medians.values())
 
 
 def strike(faults, plan, lab, cluster, tests, draw):
@@ -159,7 +163,7 @@ def soak(lab, cluster, link, options):
     print(f"Tests {done}, {struck} faults, {started} runs started:", problems)
     growth = growth_of(memory)
     assert not any(problems.values())
-    assert growth < GROWTH_MB, f"a process grew by {growth:.0f} MB"
+    assert growth < MOST_GROWTH, f"a process grew by {growth:.0%}"
 
 
 def main():

@@ -2,9 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
 from datetime import timedelta
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import tomlkit
@@ -16,6 +14,7 @@ from lab.journal import say
 from lab.laptop import open_laptop
 from lab.machine import Machine
 from lab.manual import ROOT, blocks, for_debian
+from lab.scheduling import in_spare_time, side_by_side
 from lab.terminal import Terminal
 from tests.support.lab import HUB_ADDRESS, private_network
 from tests.support.waiting import until
@@ -29,11 +28,6 @@ CLOCK_PPM = 100
 CPU_WORKERS = ("cpu-1", "cpu-2")
 
 
-def side_by_side(*jobs: Callable[[], None]) -> None:
-    """Raises the first failure at once."""
-    list(ThreadPool(len(jobs)).imap_unordered(lambda job: job(), jobs))
-
-
 class ThreePis:
     def __init__(self, folder: Path) -> None:
         self.folder, self.page = folder, blocks("three-pis.md")
@@ -41,6 +35,7 @@ class ThreePis:
         self.pi1 = Machine("pi1", 1, "pi-12", folder, clock_ppm=-CLOCK_PPM)
         self.pi2 = Machine("pi2", 2, "pi-13", folder, clock_ppm=CLOCK_PPM, clock_ahead=timedelta(days=400))
         self.endpoints = [self.pi1, self.pi2]
+        self.server_folder = folder / "server"
         mirror.serve({each.name: each.power_cycle for each in self.endpoints})
 
     def follow_the_page(self) -> None:
@@ -51,15 +46,17 @@ class ThreePis:
         }
         (endpoint,), (controller, doctor) = self.page["1. Each endpoint"], self.page["2. The controller"]
         assert list(self.page)[2:] == list(steps), "the page has a step that the lab does not follow"
+        self.building = in_spare_time(self.build_server)
         side_by_side(
             lambda: self.install_endpoint(self.pi1, 12, endpoint),
             lambda: self.install_endpoint(self.pi2, 13, endpoint),
             lambda: self.install_controller(controller),
-            self.start_server,
         )
+        second_controller = in_spare_time(lambda: self.install_second_controller(controller))
         self.check_testbed(doctor)
         for heading, step in steps.items():
             step(*self.page[heading])
+        self.check_second_controller(second_controller.get())
 
     def install_endpoint(self, machine: Machine, release: int, script: str) -> None:
         terminal, cpu_sec = self._log_in(machine), {"cyclone": 0.0, "fastdds": 0.0}
@@ -82,20 +79,39 @@ class ThreePis:
         self.terminal.run(script)
         say(f"controller, Debian 12: installed in {self.controller.cpu_sec() - before:.0f} CPU s")
 
+    def install_second_controller(self, script: str) -> Machine:
+        """Only its install is of interest: the other controller has the endpoints."""
+        machine = Machine("controller-13", 3, "pi-13", self.folder)
+        terminal = self._log_in(machine)
+        before = machine.cpu_sec()
+        terminal.run(script.splitlines()[0])
+        terminal.close()
+        say(f"controller-13, Debian 13: installed in {machine.cpu_sec() - before:.0f} CPU s")
+        return machine
+
+    def check_second_controller(self, machine: Machine) -> None:
+        self._copy_client(machine)
+        venv = ".local/share/ddsq/venv/bin"
+        said = machine.ssh(f"set -a; . .config/ddsq/env; {venv}/ddsq status pis-check")
+        say(f"controller-13, over TLS: {said.splitlines()[0]}")
+        assert "2 done" in said
+
+    def build_server(self) -> Containers:
+        self.server_folder.mkdir()
+        secrets = [ROOT / "workers/make-secrets", HUB_ADDRESS]
+        subprocess.run(secrets, cwd=self.server_folder, check=True, capture_output=True)
+        containers = Containers(self.server_folder, Buildah(self.folder))
+        say("server: both images are built")
+        return containers
+
     def start_server(self) -> None:
-        folder = self.folder / "server"
-        folder.mkdir()
-        subprocess.run(
-            [ROOT / "workers/make-secrets", HUB_ADDRESS], cwd=folder, check=True, capture_output=True
-        )
-        self.server = Containers(folder, Buildah(self.folder))
+        self.server = self.building.get()
         self.server.up("redis")
         until(lambda: self.server.is_healthy("redis"), poll=1)
         self.server.up("flower")
         for name in CPU_WORKERS:
             self.server.up("cpu", name)
-        until(lambda: self.server.is_healthy("flower"), 120, poll=3)
-        say("server: built both images; Redis and Flower are healthy in them, beside two CPU workers")
+        say("server: Redis, Flower and two CPU workers run in their containers")
 
     def check_testbed(self, script: str) -> None:
         file = tomlkit.parse(self.controller.ssh(f"cat {TESTBED_FILE}")).unwrap() | TIMEOUTS
@@ -109,13 +125,13 @@ class ThreePis:
         assert [each.boots for each in self.endpoints] == [2, 2]
 
     def start_service(self, script: str) -> None:
-        for file in (self.folder / "server/client").iterdir():
-            self.controller.ssh(f"cat >.config/ddsq/{file.name}", file.read_bytes())
+        self.start_server()
+        self._copy_client(self.controller)
         *lines, following = script.splitlines()
         self.terminal.run("\n".join(lines))
         self.terminal.follow(following, until="serving")
         self.terminal.close()
-        self.laptop = open_laptop(self.folder, self.folder / "server/client")
+        self.laptop = open_laptop(self.folder, self.server_folder / "client")
         say("controller: the service runs")
 
     def run_campaign(self, script: str) -> None:
@@ -155,6 +171,7 @@ class ThreePis:
         said = self.laptop.finish()
         say(said[said.index("Confirmed after") :])
         findings.check_tune("pis-tune", self.folder / "laptop/profiles")
+        assert self.server.is_healthy("flower")
         findings.check_all_worked({name: self.server.log(name) for name in CPU_WORKERS})
 
     def _log_in(self, machine: Machine) -> Terminal:
@@ -162,6 +179,10 @@ class ThreePis:
         machine.copy_project()
         say(f"{machine.name}: up, {machine.ssh('uname -srm')}")
         return machine.terminal()
+
+    def _copy_client(self, machine: Machine) -> None:
+        for file in (self.server_folder / "client").iterdir():
+            machine.ssh(f"mkdir -p .config/ddsq; cat >.config/ddsq/{file.name}", file.read_bytes())
 
     def _save_testbed(self) -> None:
         self.controller.ssh(f"cat >{TESTBED_FILE}", tomlkit.dumps(self.testbed).encode())

@@ -14,7 +14,8 @@ from ddsq.store.schema import Rows
 from ddsq.store.store import Store
 from ddsq.store.upgrades import is_whole_part, upgraded_part
 
-_MOST_REMEMBERED = 1000
+#: Most are of parts that have since been merged away, and each takes about 150 KB.
+_MOST_REMEMBERED = 100
 _declarations_of: dict[Part, schema.ByWorkload] = {}
 
 
