@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+#: Those that time something come first. From `accuracy` on, the machine need not be idle.
 ALL = (
     "commands",
     "queueing",
@@ -10,14 +11,14 @@ ALL = (
     "importing",
     "models",
     "recommending",
+    "native",
+    "tuning",
     "accuracy",
     "planning",
     "comparing",
     "sweeps",
     "searching",
-    "native",
     "links",
-    "tuning",
     "soak",
 )
 
