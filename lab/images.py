@@ -26,8 +26,8 @@ class Buildah:
         settings.write_text(f'[network]\nnetwork_config_dir = "{folder / "networks"}"\n')
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "TMPDIR": str(folder)}
         self.env |= {"CONTAINERS_CONF": str(settings), "BUILDAH_ISOLATION": "chroot"}
-        # It writes to both whatever it is told. These mounts are the lab's own.
-        shell("mount -t tmpfs none /run; mount -t tmpfs none /var/lib")
+        # It writes to these whatever it is told. The mounts are in the lab's own namespace.
+        shell("for folder in /run /var/lib /var/cache; do mount -t tmpfs none $folder; done")
 
     def __call__(self, *arguments: object) -> str:
         with self._log.open("a") as log:
