@@ -33,7 +33,7 @@ class Exchange(NamedTuple):
     high: int
 
 
-class Estimate(NamedTuple):
+class OffsetEstimate(NamedTuple):
     at_ns: int
     offset: float
     error: float
@@ -47,7 +47,7 @@ class ClockOffset:
         self.shared = False  #: both read one clock, so the offset is exactly 0
         self._line = (0, 0.0, 0.0)  # a time, the offset then, and the drift; one tuple, since threads read it
         self._recent: deque[Exchange] = deque(maxlen=64)
-        self._estimates: deque[Estimate] = deque()
+        self._estimates: deque[OffsetEstimate] = deque()
         self._drift_error = WANDER
         self._count = 0
         self._delay_ns = float("inf")  # one way, with no queue
@@ -85,7 +85,7 @@ class ClockOffset:
             offset = _follow(expected, likely_low + self._delay_ns, likely_high - self._delay_ns, leeway)
             held = self.error_ns + abs(offset - expected) + leeway
             error = min(held, max(abs(high - offset), abs(offset - low)))
-            drift, self._drift_error = self._drift(Estimate(now, offset, error))
+            drift, self._drift_error = self._drift(OffsetEstimate(now, offset, error))
         self._line, self.error_ns = (now, offset, drift), error
 
     def _watched_ns(self, now: int) -> int:
@@ -97,7 +97,7 @@ class ClockOffset:
         high = min(each.high + (drift + doubt) * (now - each.at_ns) for each in self._recent)
         return low, high
 
-    def _drift(self, new: Estimate) -> tuple[float, float]:
+    def _drift(self, new: OffsetEstimate) -> tuple[float, float]:
         """With its error. An estimate from a moment when an endpoint was busy must not pass for drift."""
         estimates = self._estimates
         if not estimates or new.at_ns - estimates[-1].at_ns > SECOND_NS / 4:
@@ -108,7 +108,7 @@ class ClockOffset:
         if not earlier:
             return 0, WANDER
 
-        def error_since(old: Estimate) -> float:
+        def error_since(old: OffsetEstimate) -> float:
             return (old.error + new.error) / (new.at_ns - old.at_ns)
 
         best = min(earlier, key=error_since)
