@@ -9,6 +9,7 @@ from ddsq.campaign.feasibility import warnings
 from ddsq.campaign.file import Campaign, parse_campaign, read_campaign
 from ddsq.campaign.sampling import expand
 from ddsq.errors import InputError
+from ddsq.search.tuning.problem import TuningProblem
 from ddsq.spec.link import Shaping
 from ddsq.testbed.file import read_testbed
 from tests.support.needs import ROOT
@@ -187,7 +188,8 @@ def test_equal_shaping_has_one_label():
 
 def test_the_examples_are_valid(cli):
     for file in (ROOT / "data/campaigns").glob("*.toml"):
-        assert expand(read_campaign(file))
+        campaign = read_campaign(file)
+        assert TuningProblem(campaign).cases if campaign.sampling.method == "tune" else expand(campaign)
     assert len(read_testbed(ROOT / "data/testbeds/pis.toml").endpoints) == 2
     outline = cli("submit", ROOT / "data/campaigns/slow-link.toml", "--dry-run", "--json").stdout
     assert json.loads(outline)["tests"] == 16
