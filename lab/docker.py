@@ -22,12 +22,13 @@ from tests.support.waiting import until
 
 DOCKERFILES = ("workers/Dockerfile", "workers/redis/Dockerfile")
 CPU_WORKERS = ("ddsq-cpu-1", "ddsq-cpu-2")
-CAMPAIGN = {
-    "name": "sizes",
-    "testbed": "beside",
-    "duration_sec": 1,
-    "space": {"datalen_bytes": ["1KB", "10KB", "100KB"], "rate_hz": [50, 200]},
-}
+CAMPAIGN = """name = "sizes"
+testbed = "beside"
+duration_sec = 1
+[space]
+datalen_bytes = ["1KB", "10KB", "100KB"]
+rate_hz = [50, 200]
+"""
 
 
 def bring_up(server: Machine) -> Terminal:
@@ -64,7 +65,7 @@ def main(folder: Path) -> None:
     client.mkdir()
     for name in ("env", "redis.crt"):
         (client / name).write_text(server.ssh(f"cat ddsq/client/{name}"))
-    open_laptop(folder, client)
+    laptop = open_laptop(folder, client)
 
     (folder / "beside.toml").write_text('name = "beside"\n')
     with (folder / "testbed.log").open("w") as log:
@@ -74,12 +75,13 @@ def main(folder: Path) -> None:
         )
     until(lambda: terminal.run("docker compose ps").count("(healthy)") == 2, 600, poll=10)
     say(terminal.run("docker compose ps --format 'table {{.Name}}\\t{{.Status}}'"))
-    ddsq.submit(CAMPAIGN)
-    status = ddsq.wait("sizes")
+    (folder / "laptop/sizes.toml").write_text(CAMPAIGN)
+    laptop.run("set -a; . ~/.config/ddsq/env; set +a\nddsq submit sizes.toml --wait")
+    status = ddsq.status("sizes")
     say(f"sizes {status.state}: {status.counts}")
     measured = ddsq.load("sizes")
     assert (status.state, len(measured)) == ("finished", 6)
-    assert (ddsq.predict("sizes", measured, metrics=["latency_us"])["latency_us_50"] > 0).all()
+    assert (ddsq.predict("sizes", measured, metrics=["latency_us"])["latency_us_mean"] > 0).all()
     assert "sizes" in read_page(server, client)
     findings.check_all_worked({name: server.ssh(f"docker logs {name} 2>&1") for name in CPU_WORKERS})
 
