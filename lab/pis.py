@@ -1,6 +1,5 @@
 """Follows docs/three-pis.md on three emulated Arm machines, and breaks things on the way."""
 
-import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -13,9 +12,10 @@ from lab.images import Buildah, Containers
 from lab.journal import say
 from lab.laptop import open_laptop
 from lab.machine import Machine
-from lab.manual import ROOT, blocks, for_debian
+from lab.manual import blocks, for_debian
 from lab.scheduling import in_spare_time, side_by_side
 from lab.terminal import Terminal
+from tests.support.compose import make_secrets
 from tests.support.lab import HUB_ADDRESS, private_network
 from tests.support.waiting import until
 
@@ -97,9 +97,7 @@ class ThreePis:
         assert "2 done" in said
 
     def build_server(self) -> Containers:
-        self.server_folder.mkdir()
-        secrets = [ROOT / "workers/make-secrets", HUB_ADDRESS]
-        subprocess.run(secrets, cwd=self.server_folder, check=True, capture_output=True)
+        make_secrets(self.server_folder, HUB_ADDRESS)
         containers = Containers(self.server_folder, Buildah(self.folder))
         say("server: both images are built")
         return containers

@@ -16,16 +16,10 @@ from ddsq.queue.ledger import Ledger
 from ddsq.queue.producer import enqueue
 from ddsq.queue.status import read_status
 from tests.support.cluster import campaign_of
-from tests.support.compose import Compose, compose_config
+from tests.support.compose import Compose, compose_config, make_secrets
 from tests.support.lab import HUB_ADDRESS, Host
 from tests.support.needs import ROOT
 from tests.support.waiting import family, until
-
-
-def make_secrets(folder, *server):
-    folder.mkdir(exist_ok=True)
-    subprocess.run([ROOT / "workers/make-secrets", *server], cwd=folder, check=True, capture_output=True)
-    return dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
 
 
 def test_compose_refuses_to_start_without_secrets_and_publishes_only_on_loopback_by_default(tmp_path):

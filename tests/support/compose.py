@@ -24,6 +24,12 @@ def tool(name):
     return path
 
 
+def make_secrets(folder, *server):
+    folder.mkdir(exist_ok=True)
+    subprocess.run([ROOT / "workers/make-secrets", *server], cwd=folder, check=True, capture_output=True)
+    return dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
+
+
 def compose_config(folder, **options):
     """As `docker compose config` reads the file with the .env in `folder`."""
     shutil.copy(ROOT / "docker-compose.yml", folder)
